@@ -1,9 +1,15 @@
 """Logged transitions in raw units, grouped into episodes."""
 
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from numpy.typing import ArrayLike
+
+ROW_FIELDS = ("observations", "actions", "rewards", "next_observations", "terminated", "has_next")
+ARRAY_FIELDS = (*ROW_FIELDS, "episode_starts", "episode_returns", "episode_sources")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +30,8 @@ class Dataset:
     reference_returns: tuple[float, float] | None = None  # the returns that score 0 and 100, if the data states them
     observation_keys: tuple[str, ...] = ()  # the order in which dict observations were flattened
     notes: tuple[str, ...] = ()  # what was dropped or looks suspicious, and why
+    observation_names: tuple[str, ...] = ()  # one per column, where the source names them
+    action_names: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -31,3 +39,38 @@ class Dataset:
     @property
     def episode_lengths(self) -> np.ndarray:
         return np.diff(self.episode_starts)
+
+    def select(self, episode_indices: ArrayLike) -> "Dataset":
+        """A copy that holds these episodes, in this order. Takes indices or a boolean mask."""
+        chosen = np.asarray(episode_indices)
+        chosen = np.arange(len(self.episode_returns))[chosen if chosen.size else []]
+        lengths = self.episode_lengths[chosen]
+        starts = starts_of(lengths)
+        rows = np.arange(starts[-1]) + np.repeat(self.episode_starts[chosen] - starts[:-1], lengths)
+        return self._subset(rows, chosen, starts)
+
+    def head(self, transitions: int) -> "Dataset":
+        """The first whole episodes, at least one, whose total length is nearest to `transitions`."""
+        count = 1 + int(np.abs(self.episode_starts[1:] - transitions).argmin())
+        starts = self.episode_starts[: count + 1]
+        if starts[-1] < len(self) / 2:
+            return self.select(np.arange(count))
+        return self._subset(slice(starts[-1]), slice(count), starts)  # a copy would cost more than it frees
+
+    def fingerprint(self) -> str:
+        """A hash of the arrays alone: the same data gives the same value under any name and in any format."""
+        digest = hashlib.sha256()
+        for field in ARRAY_FIELDS:
+            array = getattr(self, field)
+            digest.update(str(array.shape).encode())
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
+
+    def _subset(self, rows: np.ndarray | slice, episodes: np.ndarray | slice, starts: np.ndarray) -> "Dataset":
+        arrays: dict[str, Any] = {field: getattr(self, field)[rows] for field in ROW_FIELDS}
+        returns, sources = self.episode_returns[episodes], self.episode_sources[episodes]
+        return replace(self, **arrays, episode_starts=starts, episode_returns=returns, episode_sources=sources)
+
+
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)

@@ -1,0 +1,50 @@
+"""Refuses data that no algorithm here can learn from, and points out what is legal but probably a mistake."""
+
+import numpy as np
+
+from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.memory import blocks
+from cuorl_lightning.data.origin import Origin, listing
+
+DISCRETE_ACTIONS = "the actions are discrete, and only continuous actions are supported."
+_MOST_CHOICES = 64
+
+
+def require_continuous(actions: np.ndarray, origin: Origin) -> None:
+    """Tables and some arrays store choices 0, 1, 2... as floats."""
+    if _whole_numbers(actions) and 0 <= actions.min() < actions.max() < _MOST_CHOICES:
+        raise origin.error(f"{origin.column('actions')} holds only small whole numbers: {DISCRETE_ACTIONS}")
+
+
+def constant_columns(values: np.ndarray) -> list[int]:
+    candidates = np.arange(values.shape[1])
+    for rows in blocks(*values.shape):
+        candidates = candidates[(values[rows][:, candidates] == values[0, candidates]).all(axis=0)]
+    return candidates.tolist()
+
+
+def suspicions(data: Dataset) -> list[str]:
+    notes = []
+    if data.rewards.min() == data.rewards.max():
+        notes.append(f"Every reward is {data.rewards[0]:g}, so rewards do not tell good actions from bad ones.")
+    for kind, values, names in (
+        ("observation", data.observations, data.observation_names),
+        ("action", data.actions, data.action_names),
+    ):
+        if constant := [names[index] if names else index for index in constant_columns(values)]:
+            notes.append(f"{len(constant)} of {values.shape[1]} {kind} columns are constant: {listing(constant, 6)}.")
+    if _whole_numbers(data.actions) and data.actions.any():
+        notes.append("Every action is a whole number; the policy will also give values in between.")
+    lengths, terminal_ends = data.episode_lengths, data.terminated[data.episode_starts[1:] - 1]
+    if len(lengths) > 2 and 1 < lengths.min() == lengths.max() and terminal_ends.all():
+        notes.append(
+            f"Every episode terminates after exactly {lengths[0]:,} steps. If that is a time limit, "
+            "mark it as truncated, so that values bootstrap through it."
+        )
+    if len(lengths) == 1 and not terminal_ends[0]:
+        notes.append("The data is one unbroken episode. If the system was ever reset, add episode ids or end flags.")
+    return notes
+
+
+def _whole_numbers(values: np.ndarray) -> bool:
+    return all((values[rows] == np.rint(values[rows])).all() for rows in blocks(*values.shape))

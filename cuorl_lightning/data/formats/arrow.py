@@ -1,0 +1,26 @@
+"""Arrow columns as NumPy arrays, for Minari's Arrow storage and for Parquet."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+
+def to_numpy(column: Any) -> Any:
+    """Lists become a further axis, structs become dicts and missing numbers become NaN."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    if pa.types.is_struct(array.type):
+        return {field.name: to_numpy(child) for field, child in zip(array.type, array.flatten(), strict=True)}
+    if not pa.types.is_nested(array.type):
+        return array.to_numpy(zero_copy_only=False)
+    lengths = array.value_lengths().fill_null(0).to_numpy()
+    if np.any(lengths != lengths[:1]):
+        raise UnevenRows(int(np.argmax(lengths != lengths[0])))
+    values = to_numpy(array.flatten())
+    return values.reshape(len(array), lengths.max(initial=0), *values.shape[1:])
+
+
+class UnevenRows(ValueError):
+    def __init__(self, row: int) -> None:
+        super().__init__(f"the list in row {row} differs in length from those before it")
+        self.row = row

@@ -1,0 +1,58 @@
+"""d3rlpy's dumps: flat arrays up to its release 1, and one set of arrays per episode since release 2."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import h5py
+import numpy as np
+
+from cuorl_lightning.data import checks
+from cuorl_lightning.data.arrays import from_arrays
+from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.origin import Origin
+from cuorl_lightning.data.stacking import from_episodes
+
+
+def recognises(file: h5py.File) -> bool:
+    return any(key in file for key in ("episode_terminals", "discrete_action")) or _is_episodic(file)
+
+
+def read(file: h5py.File, observation_keys: Sequence[str] | None) -> Dataset:
+    if not _is_episodic(file):
+        return _read_flat(file, observation_keys)
+    numbers = range(int(file["num_episodes"][()]))
+    rows = sum(len(file[f"rewards_{number}"]) for number in numbers)
+    episodes = ((f"episode {number}", _episode(file, number)) for number in numbers)
+    return from_episodes(episodes, rows, observation_keys, file.filename)
+
+
+def _is_episodic(file: h5py.File) -> bool:
+    return "num_episodes" in file and "columns" in file
+
+
+def _read_flat(file: h5py.File, observation_keys: Sequence[str] | None) -> Dataset:
+    origin = Origin(file.filename, {"terminated": ["terminals"], "truncated": ["episode_terminals"]})
+    if "discrete_action" in file and file["discrete_action"][()]:
+        raise origin.error(checks.DISCRETE_ACTIONS)
+    arrays = [file[key] for key in ("observations", "actions", "rewards", "terminals")]
+    ends = file.get("episode_terminals", file["terminals"])
+    episode = np.cumsum(np.append(False, np.ravel(ends)[:-1] != 0))  # these alone are borders; terminals may repeat
+    data = from_arrays(*arrays, truncated=ends, episode=episode, observation_keys=observation_keys, name=origin)
+    if "version" in file:
+        return data
+    note = "This dump has no version. Before its release 1.0, d3rlpy stored each reward one row after its action."
+    return replace(data, notes=(*data.notes, note))
+
+
+def _episode(file: h5py.File, number: int) -> dict[str, Any]:
+    observations = file.get(f"observations_{number}")
+    if observations is None:  # a tuple, stored as one array per entry
+        names = (f"observations_{number}_{index}" for index in itertools.count())
+        observations = tuple(file[name] for name in itertools.takewhile(file.__contains__, names))
+    rewards = file[f"rewards_{number}"]
+    terminated = np.zeros(len(rewards), bool)
+    terminated[-1:] = file[f"terminated_{number}"][()]
+    actions = file[f"actions_{number}"]
+    return {"observations": observations, "actions": actions, "rewards": rewards, "terminated": terminated}

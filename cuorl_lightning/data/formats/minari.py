@@ -1,0 +1,163 @@
+"""Minari datasets. The files are read directly, since Minari's loader builds the environment that a file names."""
+
+import dataclasses
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import h5py
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from cuorl_lightning.data import checks
+from cuorl_lightning.data.cache import cached
+from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.observations import image_problem, is_image, leaves
+from cuorl_lightning.data.origin import Origin
+from cuorl_lightning.data.stacking import from_episodes
+from cuorl_lightning.errors import UserError
+from cuorl_lightning.storage import cache_entry
+
+ID = re.compile(r"([-\w]+/)*[-\w]+-v\d+")
+MAIN_FILE = "main_data.hdf5"
+_ROOT_VARIABLE = "MINARI_DATASETS_PATH"
+_CACHE_FROM_EPISODES = 200  # fewer are parsed in a fraction of a second
+_FIELDS = {"observations": "observations", "actions": "actions", "rewards": "rewards", "terminated": "terminations"}
+
+Episodes = Iterator[tuple[str, dict[str, Any]]]
+
+
+def data_folder(path: Path) -> Path | None:
+    """The folder that holds the data, given that folder, a file in it or the dataset's own folder."""
+    if path.is_file():
+        return path.parent if path.name in (MAIN_FILE, "metadata.json") else None
+    for folder in (path / "data", path):
+        if (folder / "metadata.json").is_file() or (folder / MAIN_FILE).is_file():
+            return folder
+    return None
+
+
+def fetch(dataset_id: str) -> Path:
+    """The dataset's folder under Minari's root, downloaded on first use."""
+    path = Path(os.environ.get(_ROOT_VARIABLE, "~/.minari/datasets")).expanduser() / dataset_id
+    try:
+        with cache_entry(path) as draft:
+            if draft is not None:
+                import minari
+
+                # Minari writes straight into its root, so it gets a scratch one.
+                with _root(draft.with_name("root")) as root, redirect_stdout(sys.stderr):
+                    minari.download_dataset(dataset_id)
+                (root / dataset_id).rename(draft)
+    except Exception as error:  # each of Minari's remotes raises its own kinds
+        raise UserError(
+            f"{dataset_id} is neither a path nor a local Minari dataset, and downloading it failed: "
+            + " ".join(str(error).split())
+        ) from error
+    return path
+
+
+@contextmanager
+def _root(path: Path) -> Iterator[Path]:
+    previous = os.environ.get(_ROOT_VARIABLE)
+    os.environ[_ROOT_VARIABLE] = str(path)
+    try:
+        yield path
+    finally:
+        del os.environ[_ROOT_VARIABLE]
+        if previous is not None:
+            os.environ[_ROOT_VARIABLE] = previous
+
+
+def read(folder: Path, observation_keys: Sequence[str] | None) -> Dataset:
+    metadata = _metadata(folder)
+    _check_spaces(metadata, observation_keys, Origin(str(folder)))
+
+    def parse() -> Dataset:
+        storage = metadata.get("data_format", "hdf5")
+        episodes = _hdf5_episodes(folder) if storage == "hdf5" else _arrow_episodes(folder, storage)
+        return from_episodes(episodes, int(metadata.get("total_steps", 0)), observation_keys, str(folder))
+
+    many = metadata.get("total_episodes", 0) >= _CACHE_FROM_EPISODES
+    data = cached(folder, observation_keys, parse) if many else parse()
+    notes = list(data.notes)
+    if (stated := metadata.get("total_steps", len(data))) != len(data):
+        notes.append(f"The metadata counts {stated:,} steps, but the episodes hold {len(data):,}.")
+    env = _env_spec(metadata.get("eval_env_spec") or metadata.get("env_spec"), notes)
+    low, high = metadata.get("ref_min_score"), metadata.get("ref_max_score")
+    references = (float(low), float(high)) if low is not None and high is not None and low < high else None
+    return replace(data, env=env, reference_returns=references, notes=tuple(notes))
+
+
+def _metadata(folder: Path) -> dict[str, Any]:
+    if (folder / "metadata.json").exists():
+        return dict(json.loads((folder / "metadata.json").read_bytes()))
+    with h5py.File(folder / MAIN_FILE) as file:  # where early releases kept it
+        return dict(file.attrs)
+
+
+def _check_spaces(metadata: Mapping[str, Any], keys: Sequence[str] | None, origin: Origin) -> None:
+    """Only the spaces tell: Minari stores images as JPEG bytes or as flat rows."""
+
+    def spaces(name: str) -> dict[str, Any]:
+        def unwrap(space: dict[str, Any]) -> Any:
+            inner = space.get("subspaces")
+            if isinstance(inner, list):
+                return tuple(map(unwrap, inner))
+            return {key: unwrap(child) for key, child in inner.items()} if inner else [space]
+
+        return {key: space for key, [space] in leaves(unwrap(json.loads(metadata.get(name, "{}")))).items()}
+
+    for key, space in spaces("action_space").items():
+        if space.get("type", "Box") != "Box":
+            raise origin.error(checks.DISCRETE_ACTIONS)
+        if key:
+            raise origin.error("the actions are dicts or tuples, and only vectors are supported.")
+    for key, space in spaces("observation_space").items():
+        if (not keys or key in keys) and is_image(space.get("shape", ()), np.dtype(space.get("dtype"))):
+            raise origin.error(image_problem(key or "observations", space["shape"]))
+
+
+def _hdf5_episodes(folder: Path) -> Episodes:
+    def arrays(node: Any) -> Any:
+        if isinstance(node, h5py.Group):
+            return {key.removeprefix("_index_"): arrays(child) for key, child in node.items()}
+        return node
+
+    with h5py.File(folder / MAIN_FILE) as file:
+        for number in sorted(int(name[8:]) for name in file if re.fullmatch(r"episode_\d+", name)):
+            group = file[f"episode_{number}"]
+            yield f"episode {number}", {field: arrays(group[stored]) for field, stored in _FIELDS.items()}
+
+
+def _arrow_episodes(folder: Path, storage: str) -> Episodes:
+    import pyarrow.dataset
+
+    from cuorl_lightning.data.formats.arrow import to_numpy
+
+    for number in sorted(int(path.name) for path in folder.iterdir() if path.name.isdecimal()):
+        files = pyarrow.dataset.dataset(folder / str(number), format=storage, ignore_prefixes=[".", "metadata.json"])
+        table = files.to_table(columns=list(_FIELDS.values()), use_threads=False)
+        # All columns are padded to the length of the observations, which include the final one.
+        episode = {field: to_numpy(table[stored][:-1]) for field, stored in _FIELDS.items()}
+        yield f"episode {number}", episode | {"observations": to_numpy(table["observations"])}
+
+
+def _env_spec(text: str | None, notes: list[str]) -> EnvSpec | None:
+    """Parses the spec as data. Nothing that it names is imported."""
+    if not text:
+        return None
+    known = {field.name for field in dataclasses.fields(EnvSpec) if field.init}  # Gymnasium has dropped some
+    try:
+        stored = {key: value for key, value in json.loads(text).items() if key in known}
+        return EnvSpec.from_json(json.dumps({"additional_wrappers": []} | stored))
+    except (ValueError, TypeError, AttributeError, gymnasium.error.Error):
+        notes.append("The stored environment spec cannot be parsed, so the data names no environment.")
+        return None

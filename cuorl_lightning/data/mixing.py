@@ -1,0 +1,78 @@
+"""Joins datasets into one whose episodes remember where they came from."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from cuorl_lightning.data.dataset import ROW_FIELDS, Dataset, starts_of
+from cuorl_lightning.data.memory import require_memory
+from cuorl_lightning.data.origin import Origin, listing
+from cuorl_lightning.errors import UserError
+
+
+def mix(datasets: Iterable[Dataset]) -> Dataset:
+    """Concatenates datasets. Those that come from a generator are freed while they are copied."""
+    parts: list[dict[str, Any]] = []
+    for part in map(dict, map(vars, datasets)):
+        parts.append(part)
+        _require_same_layout(parts[0], part)
+        rows = sum(len(part["rewards"]) for part in parts)
+        require_memory(rows, part["observations"].shape[1], part["actions"].shape[1], Origin("The mix"))
+    if not parts:
+        raise UserError("The list of data sources is empty.")
+    if len(parts) == 1:
+        return Dataset(**parts[0])
+
+    labels = _unique([label for part in parts for label in part["sources"]])
+    offsets = starts_of(np.array([len(part["sources"]) for part in parts]))
+    notes: list[str] = []
+    for part, first, last in zip(parts, offsets, offsets[1:], strict=False):
+        notes += [f"{labels[first]}: {note}" if last == first + 1 else note for note in part["notes"]]
+        part["episode_sources"] = part["episode_sources"] + first
+    stated = {field: _agreed(parts, field, notes) for field in ("env", "reference_returns")}
+    arrays = {field: _drain(parts, field) for field in (*ROW_FIELDS, "episode_returns", "episode_sources")}
+    starts = starts_of(np.concatenate([np.diff(part["episode_starts"]) for part in parts]))
+    return Dataset(**parts[0] | stated | arrays | {"episode_starts": starts, "sources": labels, "notes": tuple(notes)})
+
+
+def _require_same_layout(first: dict[str, Any], other: dict[str, Any]) -> None:
+    def layout(part: dict[str, Any]) -> str:
+        keys = f" ({listing(part['observation_keys'])})" if part["observation_keys"] else ""
+        return f"{part['observations'].shape[1]} observation values{keys} and {part['actions'].shape[1]} action values"
+
+    sizes_differ = any(first[field].shape[1] != other[field].shape[1] for field in ("observations", "actions"))
+    if sizes_differ or first["observation_keys"] != other["observation_keys"]:
+        raise UserError(
+            f"Cannot mix {first['sources'][0]}, which has {layout(first)}, "
+            f"with {other['sources'][0]}, which has {layout(other)}."
+        )
+
+
+def _agreed(parts: list[dict[str, Any]], field: str, notes: list[str]) -> Any:
+    stated = [part[field] for part in parts if part[field] is not None]
+    if any(value != stated[0] for value in stated):
+        shown = listing(getattr(value, "id", value) for value in stated)
+        notes.append(f"The sources disagree on {field} ({shown}), so the mix has none.")
+        return None
+    return stated[0] if stated else None
+
+
+def _drain(parts: list[dict[str, Any]], field: str) -> np.ndarray:
+    """Concatenates one field, letting go of each piece as soon as it is copied."""
+    starts = starts_of(np.array([len(part[field]) for part in parts]))
+    joined = np.empty((starts[-1], *parts[0][field].shape[1:]), parts[0][field].dtype)
+    for part, start, end in zip(parts, starts, starts[1:], strict=False):
+        joined[start:end] = part.pop(field)
+    return joined
+
+
+def _unique(labels: Sequence[str]) -> tuple[str, ...]:
+    unique: list[str] = []
+    for label in labels:
+        candidate, number = label, 1
+        while candidate in unique:
+            number += 1
+            candidate = f"{label}-{number}"
+        unique.append(candidate)
+    return tuple(unique)

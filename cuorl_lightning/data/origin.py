@@ -1,0 +1,29 @@
+"""How messages name a place in the user's data."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from cuorl_lightning.errors import UserError
+
+
+@dataclass(frozen=True)
+class Origin:
+    name: str = "arrays"
+    columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the source's own names for each field
+    row: Callable[[int], str] = "row {}".format
+
+    def error(self, problem: str) -> UserError:
+        return UserError(f"{self.name}: {problem}")
+
+    def column(self, field: str) -> str:
+        return listing(self.columns.get(field, [field]), limit=3)
+
+    def cell(self, field: str, row: int, index: int = 0, width: int = 1) -> str:
+        names = self.columns.get(field, [field])
+        column = repr(names[index]) if len(names) == width else f"{self.column(field)} column {index}"
+        return f"{column}, {self.row(row)}"
+
+
+def listing(names: Iterable[object], limit: int = 12) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:limit]) + (f" and {len(shown) - limit} more" if len(shown) > limit else "")
