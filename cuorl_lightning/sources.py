@@ -43,8 +43,7 @@ def _load_one(source: Source, columns: ColumnMap | None, keys: Sequence[str] | N
     source = str(source)
     if (sized := _SIZED.fullmatch(source)) and not Path(source).exists():
         data, size = _load_one(sized["source"], columns, keys), int(float(sized["size"]))
-        # Rows dropped at the ends of episodes must not make a file's nominal size an error.
-        if not 0 < size <= len(data) + len(data.episode_returns):
+        if not 0 < size <= len(data):
             raise UserError(f"{source} asks for {size:,} transitions, but the source has {len(data):,}.")
         return data.head(size)
     if source.startswith("bundled:"):

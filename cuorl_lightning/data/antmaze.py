@@ -14,7 +14,11 @@ def is_antmaze(observations: np.ndarray, actions: np.ndarray, rewards: np.ndarra
         return False
     sample = observations[:: max(1, len(observations) // 1000)]
     unit_quaternions = np.abs(np.linalg.norm(sample[:, _QUATERNION], axis=1) - 1) < 0.01
-    return bool(unit_quaternions.mean() > 0.9)
+    bent_ankles = (np.abs(sample[:, _ANKLES]) > 0.3).all(axis=1)
+    if unit_quaternions.mean() < 0.9 or bent_ankles.mean() < 0.8:
+        return False
+    start = observations[:10_000]  # in shuffled or thinned-out rows, a jump is no sign of a reset
+    return bool(teleports(start[:-1], start[1:]).sum() < 0.2 * len(start))
 
 
 def teleports(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -25,4 +29,4 @@ def teleports(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 def _straight(observations: np.ndarray) -> np.ndarray:
     ankles = observations[:, _ANKLES]
-    return ((ankles < _STRAIGHT) & (ankles > -_STRAIGHT)).all(axis=1)
+    return np.asarray(((ankles < _STRAIGHT) & (ankles > -_STRAIGHT)).all(axis=1))

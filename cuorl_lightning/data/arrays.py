@@ -44,7 +44,7 @@ def from_arrays(
         next_observations: Like `observations`. By default, the following row of the same episode.
         episode: An id per row, numbers or text. Episodes may be interleaved.
         done: True where the episode ended for either reason; stands in for a missing flag.
-        step: Orders the rows within each `episode`.
+        step: Orders the rows within each `episode`. Without ids, an episode starts wherever it falls.
         observation_keys: The entries of dict observations to use, in order. By default all, alphabetically.
         env: The environment in which policies are evaluated.
         reference_returns: The returns that score 0 and 100.
@@ -144,7 +144,8 @@ def _find_ends(
     rows: dict[str, np.ndarray], episode: np.ndarray | None, step: np.ndarray | None, notes: list[str]
 ) -> np.ndarray:
     """Marks the last row of each episode, after reordering `rows` if episodes are interleaved."""
-    ends = rows["truncated"]
+    observations, terminated, truncated = rows["observations"], rows["terminated"], rows["truncated"]
+    ends = np.zeros_like(truncated)
     if episode is not None:
         order, ends = borders.group_episodes(episode, step)
         if order is not None:
@@ -152,16 +153,17 @@ def _find_ends(
                 for column in values.reshape(len(values), -1).T:  # in place, to spare a copy of the whole array
                     column[:] = column[order]
             # An id that comes back after a terminal row names a machine, or was reused by a later log.
-            resumed = np.append(np.diff(order) > 1, False) & ~np.append(rows["terminated"][1:], False)
-            ends |= rows["terminated"] & resumed
-        ends |= rows["truncated"]
-    observations, terminated = rows["observations"], rows["terminated"]
+            ends[:-1] |= terminated[:-1] & ~terminated[1:] & (np.diff(order) > 1)
+    elif step is not None:
+        ends[:-1] = step[1:] < step[:-1]
     if antmaze.is_antmaze(observations, rows["actions"], rows["rewards"]):
-        ends = borders.ends_in_antmaze(observations, ends, terminated, notes)
-    elif episode is None and "next_observations" in rows:
-        ends = borders.ends_by_continuity(observations, rows["next_observations"], terminated, ends, notes)
-    elif episode is None:
-        ends = borders.ends_by_flags(terminated, ends, notes)
+        ends |= borders.ends_in_antmaze(observations, terminated, ends | truncated, notes)
+    elif episode is not None:
+        ends |= truncated
+    elif "next_observations" in rows:
+        ends = borders.ends_by_continuity(observations, rows["next_observations"], terminated, ends | truncated, notes)
+    else:
+        ends |= borders.ends_by_flags(terminated, truncated, notes)
     ends[-1] = True
     return ends
 
@@ -189,6 +191,8 @@ def _transitions(rows: dict[str, np.ndarray], ends: np.ndarray, notes: list[str]
         notes.append(
             f"Dropped {dropped:,} row(s) that end an episode without terminating and have no next observation."
         )
+        if emptied := np.count_nonzero(lengths == 0):
+            notes.append(f"{emptied:,} episode(s) had no other row and are gone. Check the episode ids and end flags.")
         rows = {field: _compact(values, keep) for field, values in rows.items()}
     return rows | {
         "episode_starts": starts_of(lengths[lengths > 0]),
@@ -209,4 +213,4 @@ def _compact(values: np.ndarray, keep: np.ndarray) -> np.ndarray:
 
 def _names(field: str, columns: dict[str, Joined], origin: Origin) -> tuple[str, ...]:
     names = tuple(origin.columns.get(field, ()))
-    return names if len(names) == columns[field].shape[1] else ()
+    return names if len(names) == columns[field].shape[1] and names != (field,) else ()

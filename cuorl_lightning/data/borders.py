@@ -7,7 +7,7 @@ from cuorl_lightning.data.memory import blocks
 
 
 def ends_in_antmaze(
-    observations: np.ndarray, flagged: np.ndarray, terminated: np.ndarray, notes: list[str]
+    observations: np.ndarray, terminated: np.ndarray, flagged: np.ndarray, notes: list[str]
 ) -> np.ndarray:
     """The ant walks on through its terminals, and v0's timeouts drift away from the resets."""
     resets = np.append(antmaze.teleports(observations[:-1], observations[1:]), True)
@@ -15,8 +15,8 @@ def ends_in_antmaze(
     if not unflagged:
         return resets | flagged
     notes.append(
-        f"Dropped {unflagged:,} teleport(s) of the ant that no timeout marks: episodes end at the real resets, "
-        f"and {np.count_nonzero(flagged & ~resets):,} timeout flag(s) out of step with them were ignored."
+        f"Dropped {unflagged:,} teleport(s) of the ant that no flag marks; "
+        f"{np.count_nonzero(flagged & ~resets):,} timeout(s) were out of step with these resets."
     )
     return resets
 

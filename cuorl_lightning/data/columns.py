@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -15,15 +14,15 @@ ColumnMap = Mapping[str, str | Sequence[str]]
 
 # Field: the names that need no map, best first. Next observations go first, or "obs_*" would take "obs_next_0".
 _USUAL_NAMES = {
-    "next_observations": ("next_obs(ervations?)?", "obs(ervations?)?_next", "next_states?"),
+    "next_observations": ("next[_./]obs(ervations?)?", "obs(ervations?)?_next", "next_states?"),
     "observations": ("obs(ervations?)?", "states?"),
     "actions": ("actions?", "acts?"),
-    "rewards": ("rewards?", "rews?"),
-    "terminated": ("terminated|terminals?|terminations?",),
-    "truncated": ("truncated|timeouts?|truncations?",),
-    "done": ("dones?",),
-    "episode": ("episode(_?(id|index|idx|number))?", "traj(ectory)?(_ids?)?"),
-    "step": ("(time_?)?step(_index)?",),
+    "rewards": ("rewards?", "rews?", "next[./]reward"),
+    "terminated": ("terminated", "terminals?|terminations?", "next[./]terminated"),
+    "truncated": ("truncated", "timeouts?|truncations?", "next[./]truncated"),
+    "done": ("dones?", "next[./]done"),
+    "episode": ("episode", "episode_?(ids?|index|idx|number)", "traj(ectory)?(_ids?)?"),
+    "step": ("step", "step_index", "time_?step"),
 }
 VECTORS = ("next_observations", "observations", "actions")
 REQUIRED = ("observations", "actions", "rewards")
@@ -70,6 +69,10 @@ def from_named_arrays(
 ) -> Dataset:
     """Reads a flat file of arrays. Those in a group, such as "observations/position", are a dict observation."""
     found = resolve(list(arrays), columns, Origin(name))
+    rows = arrays[found["rewards"][0]].shape[:1]
+    for field in {"episode", "step"} & set(found) - set(columns or ()):
+        if arrays[found[field][0]].shape[:1] != rows:  # metadata, such as the training step of a saved buffer
+            del found[field]
     origin = Origin(name, found)
     fields: dict[str, Any] = {}
     for field, chosen in found.items():
@@ -80,8 +83,7 @@ def from_named_arrays(
             fields[field] = arrays[chosen[0]] if len(chosen) == 1 else Joined({n: arrays[n] for n in chosen}, origin)
     if "episode" in fields:
         fields["episode"] = fields["episode"][:]
-    data = from_arrays(**fields, observation_keys=observation_keys, name=origin)
-    return replace(data, action_names=data.action_names if len(found["actions"]) > 1 else ())
+    return from_arrays(**fields, observation_keys=observation_keys, name=origin)
 
 
 def _field(key: str, origin: Origin) -> str:

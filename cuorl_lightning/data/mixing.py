@@ -33,7 +33,8 @@ def mix(datasets: Iterable[Dataset]) -> Dataset:
     stated = {field: _agreed(parts, field, notes) for field in ("env", "reference_returns")}
     arrays = {field: _drain(parts, field) for field in (*ROW_FIELDS, "episode_returns", "episode_sources")}
     starts = starts_of(np.concatenate([np.diff(part["episode_starts"]) for part in parts]))
-    return Dataset(**parts[0] | stated | arrays | {"episode_starts": starts, "sources": labels, "notes": tuple(notes)})
+    parts[0].update(stated | arrays, episode_starts=starts, sources=labels, notes=tuple(notes))
+    return Dataset(**parts[0])
 
 
 def _require_same_layout(first: dict[str, Any], other: dict[str, Any]) -> None:

@@ -66,7 +66,7 @@ def from_episodes(
             piece["observations"], piece["next_observations"] = piece["observations"][:-1], piece["observations"][1:]
         widths = widths or {field: values.shape[1] for field, values in piece.items()}
         for field in widths | piece:
-            found, expected = np.shape(piece.get(field)), (steps, widths.get(field))
+            found, expected = piece[field].shape if field in piece else None, (steps, widths.get(field))
             if found != expected:
                 raise origin.error(
                     f"{field!r} has the shape {found}; its rewards and the other episodes imply {expected}."

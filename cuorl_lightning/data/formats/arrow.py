@@ -11,6 +11,8 @@ def to_numpy(column: Any) -> Any:
     array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
     if pa.types.is_struct(array.type):
         return {field.name: to_numpy(child) for field, child in zip(array.type, array.flatten(), strict=True)}
+    if pa.types.is_decimal(array.type) or (pa.types.is_boolean(array.type) and array.null_count):
+        array = array.cast(pa.float64())  # NumPy would get Python objects
     if not pa.types.is_nested(array.type):
         return array.to_numpy(zero_copy_only=False)
     lengths = array.value_lengths().fill_null(0).to_numpy()

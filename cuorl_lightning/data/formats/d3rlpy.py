@@ -36,10 +36,10 @@ def _read_flat(file: h5py.File, observation_keys: Sequence[str] | None) -> Datas
     origin = Origin(file.filename, {"terminated": ["terminals"], "truncated": ["episode_terminals"]})
     if "discrete_action" in file and file["discrete_action"][()]:
         raise origin.error(checks.DISCRETE_ACTIONS)
-    arrays = [file[key] for key in ("observations", "actions", "rewards", "terminals")]
+    arrays = {key: file[key] for key in ("observations", "actions", "rewards")} | {"terminated": file["terminals"]}
     ends = file.get("episode_terminals", file["terminals"])
     episode = np.cumsum(np.append(False, np.ravel(ends)[:-1] != 0))  # these alone are borders; terminals may repeat
-    data = from_arrays(*arrays, truncated=ends, episode=episode, observation_keys=observation_keys, name=origin)
+    data = from_arrays(**arrays, truncated=ends, episode=episode, observation_keys=observation_keys, name=origin)
     if "version" in file:
         return data
     note = "This dump has no version. Before its release 1.0, d3rlpy stored each reward one row after its action."

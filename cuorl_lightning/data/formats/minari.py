@@ -23,7 +23,7 @@ from cuorl_lightning.data.observations import image_problem, is_image, leaves
 from cuorl_lightning.data.origin import Origin
 from cuorl_lightning.data.stacking import from_episodes
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.storage import cache_entry
+from cuorl_lightning.storage import cache_dir, cache_entry
 
 ID = re.compile(r"([-\w]+/)*[-\w]+-v\d+")
 MAIN_FILE = "main_data.hdf5"
@@ -45,8 +45,11 @@ def data_folder(path: Path) -> Path | None:
 
 
 def fetch(dataset_id: str) -> Path:
-    """The dataset's folder under Minari's root, downloaded on first use."""
-    path = Path(os.environ.get(_ROOT_VARIABLE, "~/.minari/datasets")).expanduser() / dataset_id
+    """The dataset's folder: Minari's own copy if there is one, or else ours, downloaded on first use."""
+    existing = Path(os.environ.get(_ROOT_VARIABLE, "~/.minari/datasets")).expanduser() / dataset_id
+    if data_folder(existing):
+        return existing
+    path = cache_dir() / "minari" / dataset_id
     try:
         with cache_entry(path) as draft:
             if draft is not None:

@@ -31,6 +31,8 @@ class _Member:
         self._whole: np.ndarray | None = None
 
     def __getitem__(self, rows: slice) -> np.ndarray:
+        if self.dtype.hasobject:
+            raise ValueError("it holds Python objects, which are never unpickled. Save plain numbers or text.")
         start, stop, _ = rows.indices(self.shape[0] if self.shape else 0)
         if self._by_column:  # rows are not contiguous, so hold the array until its last row is read
             self._file.seek(0)

@@ -20,7 +20,11 @@ def from_tensordict(source: Any, observation_keys: Sequence[str] | None = None, 
         name: What messages call this data.
     """
     origin = Origin(name)
-    steps = _buffer_contents(source, origin) if hasattr(source, "writer") else source
+    steps = source
+    if hasattr(source, "writer"):
+        if not len(source):
+            raise origin.error("the replay buffer is empty.")
+        steps = source[:]
     if not hasattr(steps, "batch_size") or not steps.batch_size:
         raise origin.error("expected a replay buffer, or a TensorDict whose batch size counts its steps.")
     if not steps.numel():
@@ -42,13 +46,6 @@ def from_tensordict(source: Any, observation_keys: Sequence[str] | None = None, 
         fields["episode"] = episode.cpu()
     elif steps.batch_dims > 1:  # the rows of one environment do not continue into those of the next
         last = np.arange(1, steps.numel() + 1) % steps.batch_size[-1] == 0
-        for flag in ("truncated",):
-            fields[flag] = last if fields[flag] is None else last | (fields[flag].cpu().numpy().ravel() != 0)
+        cut = fields["truncated"]
+        fields["truncated"] = last if cut is None else last | (cut.cpu().numpy().ravel() != 0)
     return from_arrays(**fields, observation_keys=observation_keys, name=origin)
-
-
-def _buffer_contents(buffer: Any, origin: Origin) -> Any:
-    if not len(buffer):
-        raise origin.error("the replay buffer is empty.")
-    steps = buffer[:]
-    return steps.transpose(0, -1) if getattr(buffer.storage, "ndim", 1) > 1 and False else steps

@@ -1,0 +1,45 @@
+"""Parquet tables, whose columns hold numbers, lists of numbers or structs of those."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from cuorl_lightning.data.columns import ColumnMap, resolve
+from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.formats.arrow import UnevenRows, to_numpy
+from cuorl_lightning.data.formats.tables import from_batches
+from cuorl_lightning.data.origin import Origin
+
+
+def read(path: Path, columns: ColumnMap | None) -> Dataset:
+    with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
+        names = _flat(file.schema_arrow.empty_table()).column_names
+        origin = Origin(str(path), resolve(names, columns, Origin(str(path))))
+        return from_batches(_batches(file, origin), file.metadata.num_rows, names, origin)
+
+
+def _flat(table: pa.Table) -> pa.Table:
+    """Makes each field of a struct a column, named like "observation.position"."""
+    while any(pa.types.is_struct(kind) for kind in table.schema.types):
+        table = table.flatten()
+    return table
+
+
+def _batches(file: pyarrow.parquet.ParquetFile, origin: Origin) -> Iterator[dict[str, Any]]:
+    used = list(dict.fromkeys(name for chosen in origin.columns.values() for name in chosen))
+    first_row, shapes = 0, dict[str, tuple[int, ...]]()
+    for batch in file.iter_batches(batch_size=16384, columns=used, use_threads=False):
+        table, arrays = _flat(pa.table(batch)), {}
+        for name in used:
+            try:
+                arrays[name] = to_numpy(table[name])
+                if shapes.setdefault(name, arrays[name].shape[1:]) != arrays[name].shape[1:]:
+                    raise UnevenRows(0)
+            except UnevenRows as error:
+                row = first_row + error.row
+                raise origin.error(f"{name!r}, row {row} differs in length from the rows before it.") from None
+        yield arrays
+        first_row += len(table)
