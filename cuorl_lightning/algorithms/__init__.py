@@ -1,0 +1,13 @@
+"""One file per algorithm, each stating its networks, its losses in update order, and how it acts."""
+
+from cuorl_lightning.algorithms.base import Algorithm
+from cuorl_lightning.algorithms.bc import BC
+from cuorl_lightning.algorithms.cql import CQL
+from cuorl_lightning.algorithms.dual_por import DualPOR
+from cuorl_lightning.algorithms.iql import IQL
+from cuorl_lightning.algorithms.por import POR
+from cuorl_lightning.algorithms.rebrac import ReBRAC
+from cuorl_lightning.algorithms.rvs import RvS
+from cuorl_lightning.algorithms.td3bc import TD3BC
+
+__all__ = ["BC", "CQL", "IQL", "POR", "TD3BC", "Algorithm", "DualPOR", "ReBRAC", "RvS"]

@@ -1,0 +1,29 @@
+"""Dual POR (Jiang et al., 2024)."""
+
+import torch
+from torch import Tensor
+
+from cuorl_lightning.algorithms.por import POR
+from cuorl_lightning.settings import Fraction, NonNegative
+
+
+class DualPOR(POR):
+    """POR with two independently initialised guides, each trained by Equation 1, whose goals Equation 2 blends.
+
+    Args:
+        eta: η, the weight of the goal with the higher value. 0.5 is a plain mean.
+    """
+
+    eta: Fraction = 0.7
+    alpha: NonNegative = 1.0
+    weighted_execute: bool = True
+
+    @property
+    def guides(self) -> int:
+        return 2
+
+    def goal(self, observation: Tensor) -> Tensor:
+        goal_a, goal_b = self.guide.mean(observation).unbind(1)
+        a_is_better = self.state_value(goal_a) >= self.state_value(goal_b)
+        weight_a = torch.where(a_is_better, self.eta, 1 - self.eta).unsqueeze(-1)
+        return weight_a * goal_a + (1 - weight_a) * goal_b

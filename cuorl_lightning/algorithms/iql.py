@@ -1,0 +1,60 @@
+"""Implicit Q-learning (Kostrikov et al., 2022)."""
+
+from torch import Tensor
+
+from cuorl_lightning.algorithms.base import Algorithm
+from cuorl_lightning.algorithms.losses import advantage_weight, bellman_error, expectile_loss
+from cuorl_lightning.engine import Batch, Step
+from cuorl_lightning.networks import Blueprint, Critics, Gaussians, frozen_copy
+from cuorl_lightning.settings import Fraction, NonNegative, Positive, Widths
+
+
+class IQL(Algorithm):
+    """Learns values from logged actions alone, then imitates the actions in proportion to their advantage.
+
+    Args:
+        hidden: Widths of the hidden layers.
+        expectile: How near V is to the best logged action's value; 0.5 is their mean.
+        temperature: The factor on the advantage in the actor's weights; 0 is plain imitation.
+        discount: γ.
+        polyak: How far the target critics move in each update.
+        rate: Adam's learning rate. The actor's falls to 0 on a cosine.
+    """
+
+    hidden: Widths = (256, 256)
+    expectile: Fraction = 0.7
+    temperature: NonNegative = 3.0
+    discount: Fraction = 0.99
+    polyak: Fraction = 0.005
+    rate: Positive = 3e-4
+
+    def build(self, blueprint: Blueprint) -> None:
+        observations, actions = blueprint.observation_size, blueprint.action_size
+        self.value = Critics(blueprint, observations, self.hidden, members=1)
+        self.actor = Gaussians(blueprint, observations, self.hidden, actions)
+        self.critic = Critics(blueprint, observations + actions, self.hidden)
+        self.target_critic = frozen_copy(self.critic)
+
+    def update(self, batch: Batch, step: Step) -> None:
+        advantage = self.advantage(batch)
+        step.minimise(self.value, expectile_loss(advantage, self.expectile), self.rate)
+        step.minimise(self.actor, self.actor_loss(batch, advantage), self.rate, cosine=True)
+        step.minimise(self.critic, self.critic_loss(batch), self.rate)
+        step.track(self.target_critic, self.critic, self.polyak)
+
+    def advantage(self, batch: Batch) -> Tensor:
+        return self.target_critic(batch.observation, batch.action).amin(1) - self.state_value(batch.observation)
+
+    def actor_loss(self, batch: Batch, advantage: Tensor) -> Tensor:
+        log_prob = self.actor.log_prob(self.act(batch.observation).unsqueeze(1), batch.action).squeeze(1)
+        return -advantage_weight(advantage, self.temperature) * log_prob
+
+    def critic_loss(self, batch: Batch) -> Tensor:
+        values = self.critic(batch.observation, batch.action)
+        return bellman_error(values, batch, self.discount, self.state_value(batch.next_observation)).square().sum(1)
+
+    def act(self, observation: Tensor) -> Tensor:
+        return self.actor.mean(observation).squeeze(1).tanh()
+
+    def state_value(self, observation: Tensor) -> Tensor:
+        return self.value(observation).squeeze(1)

@@ -1,0 +1,21 @@
+"""The formulas that several algorithms share."""
+
+import torch
+from torch import Tensor
+
+from cuorl_lightning.engine import Batch
+
+WEIGHT_CAP = 100.0
+
+
+def bellman_error(values: Tensor, batch: Batch, discount: float, next_value: Tensor) -> Tensor:
+    """r + γ next_value - values, for each member [seeds, members, batch]. No gradient reaches next_value."""
+    return (batch.reward + discount * batch.alive * next_value.detach()).unsqueeze(1) - values
+
+
+def expectile_loss(error: Tensor, expectile: float) -> Tensor:
+    return torch.where(error > 0, expectile, 1 - expectile) * error.square()
+
+
+def advantage_weight(advantage: Tensor, temperature: float) -> Tensor:
+    return (temperature * advantage.detach()).exp().clamp(max=WEIGHT_CAP)

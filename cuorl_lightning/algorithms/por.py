@@ -1,0 +1,106 @@
+"""Policy-guided offline RL (Xu et al., 2022)."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from cuorl_lightning.algorithms.base import Algorithm
+from cuorl_lightning.algorithms.losses import advantage_weight, bellman_error, expectile_loss
+from cuorl_lightning.engine import Batch, Step
+from cuorl_lightning.networks import Blueprint, Critics, Gaussians, frozen_copy
+from cuorl_lightning.settings import Fraction, NonNegative, Positive, Widths
+
+
+class POR(Algorithm):
+    """A guide says which state to go to next, and an execute policy finds the action that gets there.
+
+    Args:
+        hidden: Widths of the hidden layers of the value networks and guides.
+        execute_hidden: Widths of the execute policy's hidden layers.
+        expectile: How near V is to the best logged outcome; 0.5 is their mean.
+        alpha: The factor on the Bellman residual in the weights, or on V for the `value` objective.
+        guide_objective: `residual` imitates weighted next states; `value` maximises V near a behaviour guide.
+        pretraining: The share of the run that fits the behaviour guide of the `value` objective.
+        weighted_execute: Whether the execute policy's loss has the guide's weights.
+        discount: γ.
+        polyak: How far the target networks move in each update.
+        value_rate: The value networks' learning rate.
+        policy_rate: The learning rate of guides and execute policy, which falls to 0 on a cosine.
+        layer_norm: Whether the value networks have layer normalisation.
+    """
+
+    hidden: Widths = (256, 256)
+    execute_hidden: Widths = (256, 256)
+    expectile: Fraction = 0.9
+    alpha: NonNegative = 10.0
+    guide_objective: Literal["residual", "value"] = "residual"
+    pretraining: Fraction = 0.1
+    weighted_execute: bool = False
+    discount: Fraction = 0.99
+    polyak: Fraction = 0.005
+    value_rate: Positive = 1e-4
+    policy_rate: Positive = 1e-3
+    layer_norm: bool = False
+
+    @property
+    def guides(self) -> int:
+        return 1
+
+    def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
+        return (self.guides, observation_size) if self.guide_objective == "value" else (0,)
+
+    def build(self, blueprint: Blueprint) -> None:
+        size = blueprint.observation_size
+        self.value = Critics(blueprint, size, self.hidden, norm=self.layer_norm)
+        self.target_value = frozen_copy(self.value)
+        self.guide = Gaussians(blueprint, size, self.hidden, size, members=self.guides)
+        self.execute = Gaussians(blueprint, 2 * size, self.execute_hidden, blueprint.action_size)
+        if self.guide_objective == "value":
+            self.behaviour = Gaussians(blueprint, size, self.hidden, size)
+
+    def update(self, batch: Batch, step: Step) -> None:
+        residuals = self.residuals(batch)
+        weight = advantage_weight(residuals.amax(1), self.alpha)  # the residual of the lower V
+        step.minimise(self.value, expectile_loss(residuals, self.expectile).mean(1), self.value_rate)
+        if self.guide_objective == "value":
+            pretraining = step.progress(self.guide) < self.pretraining
+            step.minimise(self.behaviour, self.imitation_loss(self.behaviour, batch) * pretraining, self.policy_rate)
+            guide_loss = torch.where(pretraining, self.imitation_loss(self.guide, batch), self.value_guide_loss(batch))
+        else:
+            guide_loss = weight * self.imitation_loss(self.guide, batch)
+        step.minimise(self.guide, guide_loss, self.policy_rate, cosine=True)
+        step.minimise(self.execute, self.execute_loss(batch, weight), self.policy_rate, cosine=True)
+        step.track(self.target_value, self.value, self.polyak)
+
+    def residuals(self, batch: Batch) -> Tensor:
+        """r + γ V'(s') - V(s) for each of the two value networks."""
+        next_value = self.target_value(batch.next_observation).amin(1)
+        return bellman_error(self.value(batch.observation), batch, self.discount, next_value)
+
+    def imitation_loss(self, guide: Gaussians, batch: Batch) -> Tensor:
+        """-log p(s' | g(s)). Summing over guides trains each on its own."""
+        return -guide.log_prob(guide.mean(batch.observation), batch.next_observation).sum(1) * batch.has_next
+
+    def value_guide_loss(self, batch: Batch) -> Tensor:
+        goals = self.guide.sample(self.guide.mean(batch.observation), batch.noise.transpose(1, 2))
+        behaviour_mean, loss = self.behaviour.mean(batch.observation), torch.zeros_like(batch.reward)
+        for goal in goals.unbind(1):
+            value = self.state_value(goal)
+            log_prob = self.behaviour.log_prob(behaviour_mean, goal).squeeze(1)
+            loss = loss - self.alpha * value / batch.mean(value.abs()) - log_prob
+        return loss
+
+    def execute_loss(self, batch: Batch, weight: Tensor) -> Tensor:
+        mean = self.execute.mean(batch.observation, batch.next_observation)
+        loss = -self.execute.log_prob(mean, batch.action).squeeze(1) * batch.has_next
+        return weight * loss if self.weighted_execute else loss
+
+    def goal(self, observation: Tensor) -> Tensor:
+        return self.guide.mean(observation).squeeze(1)
+
+    def act(self, observation: Tensor) -> Tensor:
+        return self.execute.mean(observation, self.goal(observation)).squeeze(1)
+
+    def state_value(self, observation: Tensor) -> Tensor:
+        return self.value(observation).amin(1)

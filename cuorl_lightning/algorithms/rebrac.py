@@ -1,0 +1,39 @@
+"""ReBRAC (Tarasov et al., 2023)."""
+
+from torch import Tensor
+
+from cuorl_lightning.algorithms.td3bc import TD3BC
+from cuorl_lightning.engine import Batch
+from cuorl_lightning.settings import NonNegative, Positive, Widths
+from cuorl_lightning.transitions import Transitions
+
+
+class ReBRAC(TD3BC):
+    """A deeper TD3+BC with layer normalisation, and an imitation penalty in the critic's target too.
+
+    Args:
+        actor_penalty: The weight of the squared distance to the logged action in the actor's loss.
+        critic_penalty: The weight of the squared distance to the next logged action in the critic's target.
+    """
+
+    actor_penalty: NonNegative = 0.05
+    critic_penalty: NonNegative = 0.01
+    hidden: Widths = (256, 256, 256)
+    alpha: NonNegative = 1.0
+    actor_rate: Positive = 1e-3
+    critic_rate: Positive = 1e-3
+    layer_norm: bool = True
+
+    def extra_columns(self, transitions: Transitions, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
+        next_action, has_next_action = transitions.next_actions(rows)
+        return {"next_action": next_action, "has_next_action": has_next_action}
+
+    def next_value(self, batch: Batch, next_action: Tensor) -> Tensor:
+        distance = (next_action - batch.extra["next_action"]).square().sum(-1) * batch.extra["has_next_action"]
+        return super().next_value(batch, next_action) - self.critic_penalty * distance
+
+    def actor_loss(self, batch: Batch) -> Tensor:
+        action = self.act(batch.observation)
+        value = self.critic(batch.observation, action).amin(1)
+        distance = (action - batch.action).square().sum(-1)
+        return self.actor_penalty * distance - self.alpha * value / batch.mean(value.abs())

@@ -1,0 +1,59 @@
+"""The command line. A command's module is imported only when it is called, so that help is instant."""
+
+import errno
+import pkgutil
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cuorl_lightning.errors import UserError
+
+COMMANDS = {
+    "fit": ("commands.fit:fit", "train, or resume, a run"),
+    "inspect": ("inspection:inspect", "describe and check a dataset"),
+    "evaluate": ("commands.evaluate:evaluate", "score a finished run on new episodes"),
+    "export": ("commands.export:export", "write a run's policy as ONNX or torch.export"),
+    "collect": ("commands.collect:collect", "train SAC online and record datasets from its checkpoints"),
+    "sweep": ("commands.sweep:sweep", "run a grid of methods, datasets and seeds"),
+    "report": ("commands.report:report", "make tables and plots from runs"),
+}
+USAGE = "\n".join(
+    [
+        "usage: cuorl COMMAND [options]\n\nOffline reinforcement learning on Lightning.\n",
+        *(f"  {name:<10}{summary}" for name, (_, summary) in COMMANDS.items()),
+        "\nStart with `cuorl fit --config dualpor_antmaze`. `cuorl COMMAND --help` lists a command's options.",
+    ]
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if command in ("-h", "--help"):
+        print(USAGE)
+        return
+    # Lightning's own handler would end a preempted run with status 0.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    if not sys.warnoptions:
+        warnings.simplefilter("ignore")
+    try:
+        run(command, rest)
+    except UserError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        advice = " Free some space and repeat the command." if error.errno in (errno.ENOSPC, errno.EDQUOT) else ""
+        sys.exit(f"Error: {error}.{advice}")
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+
+
+def run(command: str, arguments: list[str]) -> None:
+    if command not in COMMANDS:
+        raise UserError(f"There is no command {command}. Choose from {', '.join(COMMANDS)}.")
+    function = pkgutil.resolve_name(f"cuorl_lightning.{COMMANDS[command][0]}")
+    if command == "fit":  # LightningCLI builds its parser from the model, the data and the trainer
+        function(arguments)
+    else:
+        from cuorl_lightning.commands.parsing import call_with_arguments
+
+        call_with_arguments(function, command, arguments)

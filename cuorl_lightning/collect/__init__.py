@@ -1,0 +1,1 @@
+"""Behaviour policies, and the datasets made by rolling them out."""

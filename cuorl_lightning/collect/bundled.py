@@ -1,0 +1,65 @@
+"""Datasets that need no download: they are made on first use from policies that this project trained."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import gymnasium as gym
+
+from cuorl_lightning.collect.behaviour import Behaviour
+from cuorl_lightning.collect.recording import Episode, in_parallel, roll_out, write_minari
+from cuorl_lightning.collect.waypoints import Variant, follow_waypoints
+from cuorl_lightning.errors import UserError
+from cuorl_lightning.messages import say
+from cuorl_lightning.storage import cache_dir, cache_entry
+
+POLICIES = Path(__file__).parent / "policies"
+VERSION = 0  # of the recipes and policies; part of each dataset's Minari id
+JOBS = 100
+
+
+@dataclass(frozen=True)
+class Recipe:
+    env_id: str
+    episodes: int
+    policy: str | None
+    variant: Variant | None = None
+
+    def recorder(self) -> Callable[[range], list[Episode]]:
+        behaviour = Behaviour.load(POLICIES / f"{self.policy}.npz") if self.policy else None
+        if self.variant and behaviour:
+            return partial(follow_waypoints, self.env_id, self.variant, behaviour)
+        return partial(roll_out, partial(gym.make, gym.spec(self.env_id)), behaviour)
+
+
+RECIPES = {
+    "antmaze-umaze": Recipe("cuorl/AntMaze-UMaze-v2", 1429, "ant", "fixed"),
+    "antmaze-umaze-diverse": Recipe("cuorl/AntMaze-UMaze-v2", 1429, "ant", "diverse"),
+    "antmaze-medium-play": Recipe("cuorl/AntMaze-Medium-v2", 1000, "ant", "play"),
+    "antmaze-medium-diverse": Recipe("cuorl/AntMaze-Medium-v2", 1000, "ant", "diverse"),
+    "antmaze-large-play": Recipe("cuorl/AntMaze-Large-v2", 1000, "ant", "play"),
+    "antmaze-large-diverse": Recipe("cuorl/AntMaze-Large-v2", 1000, "ant", "diverse"),
+    "hopper-random": Recipe("cuorl/Hopper-v2", 8000, None),
+    "hopper-medium": Recipe("cuorl/Hopper-v2", 400, "hopper-medium"),
+    "hopper-expert": Recipe("cuorl/Hopper-v2", 100, "hopper-expert"),
+}
+
+
+def ensure(name: str) -> Path:
+    """The folder of a bundled dataset. Each episode has its own seed, so the number of cores changes nothing."""
+    if name not in RECIPES:
+        raise UserError(f"There is no bundled:{name}. Choose from {', '.join(RECIPES)}.")
+    recipe, dataset_id = RECIPES[name], f"cuorl/{name}-v{VERSION}"
+    folder = cache_dir() / "bundled" / dataset_id
+    with cache_entry(folder) as draft:
+        if draft:
+            say(f"Making bundled:{name}, once, in {folder}")
+            first, size = zlib.crc32(name.encode()), math.ceil(recipe.episodes / JOBS)
+            seeds, record = range(first, first + recipe.episodes), recipe.recorder()
+            jobs = [partial(record, seeds[start : start + size]) for start in range(0, len(seeds), size)]
+            with gym.make(recipe.env_id) as env:
+                write_minari(draft, dataset_id, env, in_parallel(jobs, name), "Made by cuorl_lightning; not D4RL.")
+    return folder

@@ -1,0 +1,81 @@
+"""Rolling behaviours out, on all cores, into a Minari dataset."""
+
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from tqdm import tqdm
+
+from cuorl_lightning import workers
+from cuorl_lightning.collect.behaviour import Behaviour
+
+
+@dataclass(frozen=True)
+class Episode:
+    observations: list[Any] | np.ndarray  # one more than there are actions
+    actions: np.ndarray
+    rewards: np.ndarray
+    terminations: np.ndarray
+
+
+def in_bounds(action: np.ndarray, space: gym.Space) -> np.ndarray:
+    """From [-1, 1] to the environment's own range."""
+    assert isinstance(space, gym.spaces.Box)
+    return (space.low + (action.reshape(space.shape) + 1) / 2 * (space.high - space.low)).astype(space.dtype)
+
+
+def roll_out(make_env: Callable[[], gym.Env], behaviour: Behaviour | None, seeds: Iterable[int]) -> list[Episode]:
+    """One episode of sampled actions per seed. Without a behaviour they are uniform."""
+    episodes = []
+    with make_env() as env:
+        size = gym.spaces.flatdim(env.action_space)
+        for seed in seeds:
+            rng, observations, steps, done = np.random.default_rng([seed, 1]), [env.reset(seed=seed)[0]], [], False
+            while not done:
+                flat = np.asarray(gym.spaces.flatten(env.observation_space, observations[-1]))
+                action = in_bounds(behaviour.act(flat, rng) if behaviour else rng.uniform(-1, 1, size), env.action_space)
+                observation, reward, terminated, truncated, _ = env.step(action)
+                observations.append(observation)
+                steps.append((action, reward, terminated))
+                done = terminated or truncated
+            episodes.append(Episode(observations, *map(np.array, zip(*steps, strict=True))))
+    return episodes
+
+
+def in_parallel(jobs: Sequence[Callable[[], list[Episode]]], description: str) -> list[Episode]:
+    with tqdm(total=len(jobs), desc=description, disable=None) as bar:
+        futures = []
+        for job in jobs:
+            futures.append(workers.submit(job))
+            futures[-1].add_done_callback(lambda _: bar.update())
+        return [episode for future in futures for episode in future.result()]
+
+
+def write_minari(folder: Path, dataset_id: str, env: gym.Env, episodes: Sequence[Episode], description: str) -> None:
+    import minari
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+
+    def stacked(observations: Any) -> Any:
+        if isinstance(observations[0], dict):
+            return {key: stacked([each[key] for each in observations]) for key in observations[0]}
+        return np.asarray(observations)
+
+    def buffer(episode: Episode) -> EpisodeBuffer:
+        truncations = np.zeros_like(episode.terminations)
+        truncations[-1] = not episode.terminations[-1]
+        columns: dict[str, Any] = vars(episode) | {"observations": stacked(episode.observations)}
+        return EpisodeBuffer(**columns, truncations=truncations)  # type: ignore[arg-type]
+
+    folder.mkdir(parents=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        storage = MinariStorage.new((folder / "data").absolute(), env.observation_space, env.action_space, env.spec)
+        storage.update_metadata(
+            {"dataset_id": dataset_id, "minari_version": minari.__version__, "description": description}
+        )
+        storage.update_episodes(map(buffer, episodes))

@@ -1,0 +1,68 @@
+"""What makes two `fit` commands the same run, and the lock that keeps a second process out of it."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from cuorl_lightning.datamodule import OfflineData
+from cuorl_lightning.errors import UserError
+from cuorl_lightning.run_folder import FORMAT_VERSION, RunFolder, read_versioned
+from cuorl_lightning.storage import remove_drafts, write_json
+
+LOCK = ".lock"
+
+
+def identity_of(settings: dict[str, Any], data: OfflineData, processes: int) -> dict[str, Any]:
+    """Everything that decides the result. The data counts by content, so a dataset may be moved."""
+    identity = {key: settings[key] for key in ("updates", "seeds", "model", "data", "evaluation")}
+    identity["data"] = identity["data"] | {"source": data.fingerprint, "env": data.task and data.task.env_id}
+    identity |= {"callbacks": settings["trainer"]["callbacks"], "processes": processes}
+    return dict(_flattened(identity))
+
+
+def default_run_dir(preset: str, identity: dict[str, Any]) -> Path:
+    return Path("runs", f"{preset}-{hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:6]}")
+
+
+@contextmanager
+def claim(folder: RunFolder, identity: dict[str, Any]) -> Iterator[None]:
+    """Holds the folder for this run. The system drops the lock when the process dies, however it dies."""
+    outputs = folder.config, folder.checkpoint, folder.tensorboard, folder.results, folder.policy(0).parent
+    if any(output.exists() for output in outputs) and not folder.identity.exists():
+        raise UserError(f"{folder.path} holds files that this run would overwrite. Choose another --run_dir.")
+    folder.path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder.path / LOCK).acquire(timeout=1)
+    except Timeout:
+        raise UserError(f"Another process is training in {folder.path}.") from None
+    with lock:
+        if folder.identity.exists():
+            refuse_changes(folder, identity)
+        else:
+            write_json(folder.identity, {"format_version": FORMAT_VERSION, "identity": identity})
+        remove_drafts(folder.path)
+        yield
+
+
+def refuse_changes(folder: RunFolder, identity: dict[str, Any]) -> None:
+    """Compares the keys that the run was started with, so that a later release may add settings."""
+    changes = [
+        "the data's content differs" if key == "data.source" else f"{key} was {before}, now {identity.get(key)}"
+        for key, before in read_versioned(folder.identity)["identity"].items()
+        if key not in identity or identity[key] != before
+    ]
+    if changes:
+        raise UserError(f"{folder.path} holds a different run: {'; '.join(changes[:4])}. Choose another --run_dir.")
+
+
+def _flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict) and value:
+            yield from _flattened(value, prefix if key == "init_args" else f"{prefix}{key}.")
+        else:
+            yield prefix + key.replace("class_path", "class"), value

@@ -1,0 +1,44 @@
+"""A function's signature and docstring as a command's options, with errors of one line."""
+
+import inspect
+from argparse import ArgumentError
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from docstring_parser import parse
+from jsonargparse import ArgumentParser
+
+from cuorl_lightning.errors import UserError
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    try:
+        yield
+    except ArgumentError as error:
+        lines = (line.strip(" -") for line in str(error).splitlines())
+        raise UserError(" ".join(line for line in lines if line)) from error
+
+
+def call_with_arguments(function: Callable[..., None], command: str, arguments: list[str]) -> None:
+    """Parameters without a default are positional, `*names` takes several, and a bool that is off is a flag."""
+    summary = (inspect.getdoc(function) or "").split("\n\nArgs:")[0]
+    parser = ArgumentParser(prog=f"cuorl {command}", description=summary, exit_on_error=False)
+    parameters = inspect.signature(function).parameters.values()
+    several = [p.name for p in parameters if p.kind is p.VAR_POSITIONAL]
+    flags = [p.name for p in parameters if p.default is False]
+    positional = [p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
+    helps = {each.arg_name.strip("*"): each.description for each in parse(function.__doc__ or "").params}
+    for parameter in parameters:
+        name, options = parameter.name, {"type": parameter.annotation, "help": helps[parameter.name]}
+        if name in several or name in positional:
+            parser.add_argument(name, **options, **({"nargs": "+"} if name in several else {}))
+        elif name in flags:
+            parser.add_argument(f"--{name}", action="store_true", help=helps[name])
+        elif parameter.default is parameter.empty:
+            parser.add_argument(f"--{name}", **options, required=True)
+        else:
+            parser.add_argument(f"--{name}", **options, default=parameter.default)
+    with one_line_errors():
+        values = parser.parse_args(arguments).as_dict()
+    function(*(value for name in several for value in values.pop(name)), **values)

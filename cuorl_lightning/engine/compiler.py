@@ -1,0 +1,52 @@
+"""Turns an update into machine code: gradients, all-reduce, Adam and targets in one graph."""
+
+import shutil
+import sysconfig
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.fx import GraphModule
+from torch.fx.experimental.proxy_tensor import make_fx
+
+from cuorl_lightning.engine.learner import Update
+
+Kernel = Callable[..., object]  # takes the learner's state, then the batch's columns
+
+
+def missing_compiler(device: torch.device) -> str | None:
+    from torch._inductor import config
+
+    if not any(name and shutil.which(name) for name in config.cpp.cxx):
+        return "no C++ compiler was found"
+    if not Path(sysconfig.get_path("include"), "Python.h").exists():
+        return "Python's C headers are not installed"
+    if device.type not in ("cpu", "cuda"):
+        return f"{device.type} devices have no compiled path"
+    return None
+
+
+def trace(update: Update, state: dict[str, Tensor], columns: dict[str, Tensor], phase: int) -> GraphModule:
+    """Tracing runs on tensors without values, so a graph break or a host sync is an error here, not a slowdown."""
+    learning = {name for name, parameter in update.named_parameters() if parameter.requires_grad}
+
+    def flat_update(*tensors: Tensor) -> tuple[()]:
+        batch = dict(zip(columns, tensors[len(state) :], strict=True))
+        torch.func.functional_call(update, dict(zip(state, tensors, strict=False)), (batch, phase))
+        return ()
+
+    inputs = [tensor.detach().requires_grad_(name in learning) for name, tensor in state.items()]
+    graph = make_fx(flat_update, tracing_mode="fake")(*inputs, *columns.values())
+    graph.graph.eliminate_dead_code()
+    return graph
+
+
+def compile_graph(graph: GraphModule, inputs: Sequence[Tensor], threads: int) -> Kernel:
+    import os
+
+    from torch import _inductor
+
+    options = {"cpp.threads": threads, "size_asserts": False, "cpp_wrapper": os.environ.get("CW", "1") == "1" and inputs[0].device.type == "cpu"}
+    with torch.no_grad():
+        return _inductor.compile(graph, list(inputs), options=options)

@@ -1,0 +1,44 @@
+"""Settings that make small matmuls fast."""
+
+import ctypes
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import torch
+
+from cuorl_lightning.engine.learner import Precision
+
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+
+
+def hidden_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+    """`auto` takes bfloat16 only on CPUs that have it natively. On a GPU its scores have not been compared."""
+    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if precision == "bf16" or (precision == "auto" and native) else torch.float32
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Otherwise glibc hands each activation back to the kernel, and faults it in again on the next update."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)
+
+
+@contextmanager
+def fast_float32() -> Iterator[None]:
+    """Sends float32 matmuls to oneDNN, which is twice as fast as MKL on AMD CPUs.
+
+    The switch also permits bfloat16 arithmetic, but oneDNN does that only with AMX, so such CPUs are left alone.
+    """
+    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before = matmul.fp32_precision
+    if torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported():
+        matmul.fp32_precision = "bf16"
+    try:
+        yield
+    finally:
+        matmul.fp32_precision = before

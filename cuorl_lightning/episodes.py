@@ -1,0 +1,59 @@
+"""A set of episodes, and drawing rows from it. Memory grows with episodes and seeds, never with rows."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cuorl_lightning.data import Dataset
+from cuorl_lightning.transitions import Transitions
+
+RIDGE = 1e-3
+
+
+class Episodes:
+    def __init__(self, data: Dataset, transitions: Transitions, chosen: np.ndarray) -> None:
+        self.transitions = transitions
+        self.starts, self.lengths, self.returns, self.sources = (
+            torch.as_tensor(column[chosen], device=transitions.device)
+            for column in (data.episode_starts, data.episode_lengths, data.episode_returns, data.episode_sources)
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    @cached_property
+    def advantages(self) -> Tensor:
+        """Each return, less a linear fit on the episode's first observation."""
+        first = self.transitions.observations(self.starts).double()
+        first = first - first.mean(0)
+        first = first / first.square().mean(0).sqrt().clamp(min=1e-9)
+        centred = self.returns - self.returns.mean()
+        ridge = RIDGE * len(first) * torch.eye(first.shape[1], device=first.device)
+        return centred - first @ torch.linalg.solve(first.T @ first + ridge, first.T @ centred)
+
+    def spread_rows(self, most: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Up to `most` evenly spaced rows of each episode, in order, and how many each episode gave."""
+        counts = self.lengths.clamp(max=most) * (1 if among is None else among)
+        episode = torch.repeat_interleave(counts)
+        place = torch.arange(len(episode), device=counts.device) - (counts.cumsum(0) - counts)[episode]
+        return self.starts[episode] + place * self.lengths[episode] // counts[episode], counts
+
+
+class Sampler:
+    """Draws each step with a probability proportional to its episode's weight [seeds, episodes]."""
+
+    def __init__(self, episodes: Episodes, weights: Tensor) -> None:
+        self._starts, self._lengths = episodes.starts, episodes.lengths
+        cumulative = (weights.double() * episodes.lengths).cumsum(1)
+        self._cumulative = cumulative / cumulative[:, -1:]
+
+    def draw(self, updates: int, batch_size: int, streams: Sequence[torch.Generator]) -> Tensor:
+        """Row numbers [updates, seeds, batch], from one random stream per seed."""
+        shape, device = (2, updates * batch_size), self._starts.device
+        uniform = torch.stack([torch.rand(shape, generator=g, dtype=torch.float64, device=device) for g in streams], 1)
+        episode = torch.searchsorted(self._cumulative, uniform[0], right=True)
+        rows = self._starts[episode] + (uniform[1] * self._lengths[episode]).long()
+        return rows.unflatten(1, (updates, batch_size)).transpose(0, 1).contiguous()

@@ -1,0 +1,1 @@
+"""Judging policies: rollouts, fitted Q evaluation and the secretary rule. Nothing here knows about Lightning."""

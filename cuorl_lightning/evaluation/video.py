@@ -1,0 +1,59 @@
+"""Films an episode. It runs in a process of its own, because a graphics driver that fails can abort its process."""
+
+import os
+import sys
+from pathlib import Path
+
+import loky
+from lightning_utilities.core.imports import module_available
+
+from cuorl_lightning.errors import UserError
+from cuorl_lightning.evaluation.task import Task
+from cuorl_lightning.policy import Policy
+from cuorl_lightning.storage import atomic
+
+
+def check_rendering(task: Task) -> None:
+    if not module_available("imageio_ffmpeg"):
+        raise UserError("Video needs the `video` extra: pip install '.[video]'.")
+    _in_own_process(task, None, None, 0)
+
+
+def film(task: Task, policy: Policy, path: Path, seed: int) -> None:
+    with atomic(path) as draft:
+        _in_own_process(task, policy, draft, seed)
+
+
+def _in_own_process(task: Task, policy: Policy | None, path: Path | None, seed: int) -> None:
+    headless = sys.platform == "linux" and not os.environ.get("DISPLAY")
+    backends = [os.environ["MUJOCO_GL"]] if "MUJOCO_GL" in os.environ else ["egl", "osmesa"] if headless else ["glfw"]
+    for backend in backends:
+        with loky.ProcessPoolExecutor(1, initializer=_silence, env={"MUJOCO_GL": backend}) as process:
+            job = process.submit(_film, task, policy, path, seed)
+            if (error := job.exception()) is None:
+                return
+    raise UserError(
+        f"{task.env_id} cannot be rendered with MUJOCO_GL={' or '.join(backends)} ({str(error).strip().splitlines()[0]}). "
+        "Without a display, install libosmesa6 and set MUJOCO_GL=osmesa, or on a GPU MUJOCO_GL=egl."
+    )
+
+
+def _silence() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def _film(task: Task, policy: Policy | None, path: Path | None, seed: int) -> None:
+    """Without a policy, only draws one frame."""
+    import imageio
+
+    with task.make(render_mode="rgb_array") as env:
+        observation, _ = env.reset(seed=seed)
+        env.render()
+        if policy is None or path is None:
+            return
+        with imageio.get_writer(path, fps=env.metadata.get("render_fps", 30)) as video:
+            done = False
+            while not done:
+                observation, _, terminated, truncated, _ = env.step(policy.act(observation))
+                video.append_data(env.render())  # type: ignore[attr-defined]
+                done = terminated or truncated
