@@ -8,6 +8,7 @@ from pathlib import Path
 
 from cuorl_lightning.data import Dataset, mix, read
 from cuorl_lightning.data.columns import ColumnMap
+from cuorl_lightning.data.dataset import ROW_FIELDS
 from cuorl_lightning.errors import UserError
 
 Source = str | Path | Dataset
@@ -42,16 +43,23 @@ def _load_one(source: Source, columns: ColumnMap | None, keys: Sequence[str] | N
         return source
     source = str(source)
     if (sized := _SIZED.fullmatch(source)) and not Path(source).exists():
-        data, size = _load_one(sized["source"], columns, keys), int(float(sized["size"]))
-        if not 0 < size <= len(data):
-            raise UserError(f"{source} asks for {size:,} transitions, but the source has {len(data):,}.")
-        return data.head(size)
+        return _shortened(_load_one(sized["source"], columns, keys), int(float(sized["size"])), source)
     if source.startswith("bundled:"):
         from cuorl_lightning.collect.bundled import ensure  # imports the simulator
 
         name = source.removeprefix("bundled:")
         return replace(read(ensure(name), columns, keys), sources=(name,))
     return read(source, columns, keys)
+
+
+def _shortened(data: Dataset, size: int, source: str) -> Dataset:
+    if not 0 < size <= len(data):
+        raise UserError(f"{source} asks for {size:,} transitions, but the source has {len(data):,}.")
+    fields = vars(data.head(size))
+    del data  # so that each array of the whole source is freed as soon as its head is copied
+    for field in ROW_FIELDS:
+        fields[field] = fields[field].copy()
+    return Dataset(**fields)
 
 
 def _telling_folders(sources: Sequence[Source]) -> list[str]:

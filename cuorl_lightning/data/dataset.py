@@ -50,12 +50,9 @@ class Dataset:
         return self._subset(rows, chosen, starts)
 
     def head(self, transitions: int) -> "Dataset":
-        """The first whole episodes, at least one, whose total length is nearest to `transitions`."""
+        """A view of the first whole episodes, at least one, whose total length is nearest to `transitions`."""
         count = 1 + int(np.abs(self.episode_starts[1:] - transitions).argmin())
-        starts = self.episode_starts[: count + 1]
-        if starts[-1] < len(self) / 2:
-            return self.select(np.arange(count))
-        return self._subset(slice(starts[-1]), slice(count), starts)  # a copy would cost more than it frees
+        return self._subset(slice(self.episode_starts[count]), slice(count), self.episode_starts[: count + 1])
 
     def fingerprint(self) -> str:
         """A hash of the arrays alone: the same data gives the same value under any name and in any format."""

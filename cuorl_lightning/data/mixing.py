@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from cuorl_lightning.data.dataset import ROW_FIELDS, Dataset, starts_of
 from cuorl_lightning.data.memory import require_memory
@@ -30,6 +31,9 @@ def mix(datasets: Iterable[Dataset]) -> Dataset:
     for part, first, last in zip(parts, offsets, offsets[1:], strict=False):
         notes += [f"{labels[first]}: {note}" if last == first + 1 else note for note in part["notes"]]
         part["episode_sources"] = part["episode_sources"] + first
+    for field in ("observation_names", "action_names"):
+        if len({part[field] for part in parts} - {()}) > 1:
+            notes.append(f"The sources have different {field.replace('_', ' ')}; columns were matched by position.")
     stated = {field: _agreed(parts, field, notes) for field in ("env", "reference_returns")}
     arrays = {field: _drain(parts, field) for field in (*ROW_FIELDS, "episode_returns", "episode_sources")}
     starts = starts_of(np.concatenate([np.diff(part["episode_starts"]) for part in parts]))
@@ -52,11 +56,12 @@ def _require_same_layout(first: dict[str, Any], other: dict[str, Any]) -> None:
 
 def _agreed(parts: list[dict[str, Any]], field: str, notes: list[str]) -> Any:
     stated = [part[field] for part in parts if part[field] is not None]
-    if any(value != stated[0] for value in stated):
-        shown = listing(getattr(value, "id", value) for value in stated)
-        notes.append(f"The sources disagree on {field} ({shown}), so the mix has none.")
+    names = [getattr(value, "id", value) for value in stated]
+    specs = [value for value in stated if isinstance(value, EnvSpec)]  # a spec agrees with its own bare id
+    if len(set(names)) > 1 or any(spec != specs[0] for spec in specs):
+        notes.append(f"The sources disagree on {field} ({listing(names)}), so the mix has none.")
         return None
-    return stated[0] if stated else None
+    return next(iter(specs or stated), None)
 
 
 def _drain(parts: list[dict[str, Any]], field: str) -> np.ndarray:

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from gymnasium.envs.registration import EnvSpec
 
 from cuorl_lightning.data import from_arrays, memory, mix
 from cuorl_lightning.errors import UserError
@@ -45,6 +46,8 @@ def test_a_mix_keeps_only_what_its_sources_agree_on(log):
     silent = from_arrays(*log.values())
     one, other = (from_arrays(*log.values(), env=env, reference_returns=(0, 1)) for env in ("A-v0", "B-v0"))
     assert load([silent, one]).env == "A-v0"
+    spec = EnvSpec("A-v0", max_episode_steps=5)
+    assert load([one, from_arrays(*log.values(), env=spec)]).env == spec
     clash = load([one, other])
     assert (clash.env, clash.reference_returns) == (None, (0, 1)) and "disagree" in clash.notes[-1]
 

@@ -100,10 +100,13 @@ def read(folder: Path, observation_keys: Sequence[str] | None) -> Dataset:
 
 
 def _metadata(folder: Path) -> dict[str, Any]:
-    if (folder / "metadata.json").exists():
-        return dict(json.loads((folder / "metadata.json").read_bytes()))
-    with h5py.File(folder / MAIN_FILE) as file:  # where early releases kept it
-        return dict(file.attrs)
+    if not (path := folder / "metadata.json").exists():
+        with h5py.File(folder / MAIN_FILE) as file:  # where early releases kept it
+            return dict(file.attrs)
+    metadata = json.loads(path.read_bytes())
+    if not isinstance(metadata, dict):
+        raise UserError(f"{path} is not the metadata of a Minari dataset.")
+    return {key: value for key, value in metadata.items() if value is not None}
 
 
 def _check_spaces(metadata: Mapping[str, Any], keys: Sequence[str] | None, origin: Origin) -> None:
