@@ -1,0 +1,1 @@
+"""A grid of `fit` commands, run on local devices or on Ray. Nothing here imports torch."""
