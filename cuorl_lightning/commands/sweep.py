@@ -4,10 +4,12 @@ import shlex
 from contextlib import closing
 from pathlib import Path
 
+from cuorl_lightning.commands.report import report
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.messages import say
 from cuorl_lightning.sweep.cell import Cell
-from cuorl_lightning.sweep.grid import read_sweep
+from cuorl_lightning.sweep.cluster import run_on_cluster
+from cuorl_lightning.sweep.grid import REPORT_FOLDER, read_sweep
 from cuorl_lightning.sweep.local import run_locally
 
 
@@ -37,6 +39,8 @@ def sweep(
         say("\n".join(shlex.join(["cuorl", *cell.arguments]) for cell in cells))
         return
     failures = _run(cells, jobs, address)
+    if finished := [cell.folder for cell in cells if cell.position not in failures]:
+        report(*finished, output=output / REPORT_FOLDER)
     if failures:
         lines = [
             f"  {cell}: {failures[cell.position]} (log: {cell.log})" for cell in cells if cell.position in failures
@@ -57,7 +61,7 @@ def _run(cells: list[Cell], jobs: int | None, address: str | None) -> dict[int, 
     failures: dict[int, str] = {}
     if not pending:
         return failures
-    with closing(run_locally(pending, jobs)) as outcomes:
+    with closing(run_on_cluster(pending, address) if address else run_locally(pending, jobs)) as outcomes:
         for count, (cell, cause) in enumerate(outcomes, 1):
             say(f"[{count}/{len(pending)}] {cell}: {'finished' if cause is None else f'FAILED: {cause}'}")
             if cause is None:

@@ -54,7 +54,7 @@ def _cells(plan: dict[str, Any], output: Path, final: Options) -> list[Cell]:
             # The method's configs come first, because `fit` takes the algorithm and `when_source` from the first.
             configs = [each for key, value in (*options, *shared, *own, *final) if key == "config" for each in value]
             flags = _without_repeats([pair for pair in (*shared, *own, *options, *final) if pair[0] != "config"])
-            _check_seeds(dict(flags).get("seeds", 0))
+            _check_seeds(dict(flags).get("seeds", [0]))
             cell = Cell(dataset, name, output / _slug(dataset) / subfolder, configs, flags, len(cells))
             if (other := cells.setdefault(str(cell.folder).casefold(), cell)) is not cell:
                 raise UserError(f"{other} and {cell} would share the folder {cell.folder}. Rename or drop one.")
@@ -115,9 +115,9 @@ def _without_repeats(options: Options) -> Options:
 
 
 def _check_seeds(value: Any) -> None:
-    seeds = _listed(value)
+    seeds = value if isinstance(value, list) else []  # `seeds: 3` could mean three seeds, or seed 3
     if not seeds or any(type(seed) is not int or seed < 0 for seed in seeds) or len(set(seeds)) < len(seeds):
-        raise UserError(f"seeds must be distinct whole numbers from 0, as in [0, 1, 2], not {as_text(value)}.")
+        raise UserError(f"seeds must be a list of distinct whole numbers from 0, as in [0, 1, 2], not {as_text(value)}.")
 
 
 def _mapping(value: Any, where: str) -> dict[str, Any]:

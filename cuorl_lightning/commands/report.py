@@ -1,0 +1,64 @@
+"""`report`: tables and plots from finished runs."""
+
+from pathlib import Path
+
+from matplotlib import rc_context
+
+from cuorl_lightning.messages import say
+from cuorl_lightning.report import formats, plots, records
+from cuorl_lightning.report.pooling import Study, pool
+from cuorl_lightning.report.runs import find_runs, write_archive
+from cuorl_lightning.report.tables import tables
+from cuorl_lightning.storage import atomic
+
+SHEETS = {
+    "scores.csv": records.score_records,
+    "aggregate.csv": records.aggregate_records,
+    "seeds.csv": records.seed_records,
+}
+PLOTS = {
+    "curves.png": plots.learning_curves,
+    "profiles.png": plots.performance_profiles,
+    "shares.png": plots.source_shares,
+}
+
+
+def report(*folders: Path, output: Path = Path("report"), archive: Path | None = None) -> None:
+    """Write tables as Markdown, LaTeX and CSV, with learning curves, performance profiles and source shares.
+
+    Args:
+        folders: Folders to search for finished runs, or archives.
+        output: The folder for the tables and plots.
+        archive: Also save the runs' results in this one small JSON file, which `report` reads like a folder.
+    """
+    runs, unfinished = find_runs([folder.expanduser() for folder in folders])
+    output = output.expanduser()
+    if archive:
+        write_archive(runs, archive.expanduser())
+    study = pool(runs)
+    content = tables(study)
+    markdown = formats.as_markdown(
+        content, study.notes + [f"Unfinished runs left out: {unfinished}."] * bool(unfinished)
+    )
+    say(markdown)
+    sheets = {name: formats.as_csv(rows) for name, make in SHEETS.items() if (rows := make(study))}
+    pictures = _draw(study, output)
+    markdown += "".join(f"\n![{Path(name).stem}]({name})\n" for name in pictures)
+    texts = {"report.md": markdown, "tables.tex": formats.as_latex(content), **sheets}
+    for name, text in texts.items():
+        with atomic(output / name) as draft:
+            draft.write_text(text, encoding="utf-8")
+    for stale in {*SHEETS, *PLOTS} - {*texts, *pictures}:  # from an earlier report of other runs
+        (output / stale).unlink(missing_ok=True)
+    say(f"Report in {output}: {', '.join([*texts, *pictures])}" + (f"\nArchive: {archive}" if archive else ""))
+
+
+@rc_context(plots.STYLE)
+def _draw(study: Study, output: Path) -> list[str]:
+    drawn = []
+    for name, plot in PLOTS.items():
+        if figure := plot(study):
+            with atomic(output / name) as draft:
+                figure.savefig(draft)
+            drawn.append(name)
+    return drawn
