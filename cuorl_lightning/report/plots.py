@@ -2,7 +2,7 @@
 
 import math
 from functools import partial
-from textwrap import fill, shorten
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,8 @@ def performance_profiles(study: Study) -> Figure | None:
             (lines[method],) = axes.step(thresholds, profile(strata), where="post", **style)
             if (band := interval(profile, strata, resamples=1000)) is not None:
                 axes.fill_between(thresholds, band[0], band[1], step="post", color=style["color"], alpha=0.12, lw=0)
-        title = fill(shorten(", ".join(run.dataset for run in runs), 2 * TITLE_WIDTH), TITLE_WIDTH)
+        names = ", ".join(run.dataset for run in runs)
+        title = fill(names, TITLE_WIDTH) if len(names) <= 2 * TITLE_WIDTH else f"{len(runs)} datasets"
         axes.set(title=title, xlabel="Fresh score (0-100)", ylabel="Share of runs above the score", ylim=(-0.02, 1.02))
     _legend(figure, lines)
     return figure

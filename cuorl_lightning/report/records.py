@@ -45,7 +45,8 @@ def _names(run: Run) -> Record:
 
 
 def _statistics(runs: list[Run], key: str) -> Record:
-    strata, record = [values(run, key) for run in runs], {}
+    strata = [values(run, key) for run in runs]
+    record: Record = {}
     for name, statistic in (("mean", mean), ("iqm", iqm)):
         bounds = interval(statistic, strata)
         low, high = (None, None) if bounds is None else bounds.tolist()

@@ -34,8 +34,8 @@ def run_on_cluster(cells: list[Cell], address: str) -> Generator[Outcome, None, 
         started = [(task.remote(cell, max(cpus, 1), Path.cwd()), cell) for cell in cells]
         running = {reference.future(): cell for reference, cell in started}
         for done in as_completed(running):
-            error = done.exception()
-            yield running[done], str(error).strip().splitlines()[-1] if error else done.result()
+            lost = done.exception()
+            yield running[done], str(lost).strip().splitlines()[-1] if lost else done.result()
     finally:
         ray.shutdown()
 

@@ -117,7 +117,9 @@ def _without_repeats(options: Options) -> Options:
 def _check_seeds(value: Any) -> None:
     seeds = value if isinstance(value, list) else []  # `seeds: 3` could mean three seeds, or seed 3
     if not seeds or any(type(seed) is not int or seed < 0 for seed in seeds) or len(set(seeds)) < len(seeds):
-        raise UserError(f"seeds must be a list of distinct whole numbers from 0, as in [0, 1, 2], not {as_text(value)}.")
+        raise UserError(
+            f"seeds must be a list of distinct whole numbers from 0, as in [0, 1, 2], not {as_text(value)}."
+        )
 
 
 def _mapping(value: Any, where: str) -> dict[str, Any]:
