@@ -1,23 +1,27 @@
 # Dual POR with secretary stopping. The bundled UMaze needs no download.
 # For D4RL's own files, at the published size: --data.source d4rl:antmaze-umaze-v2
-updates: 60000
+updates: 40000
 model:
   class_path: cuorl_lightning.algorithms.DualPOR
-  init_args:
-    alpha: 1.0
-    eta: 0.7
-    expectile: 0.9
 data:
   source: bundled:antmaze-umaze
   normalise_observations: false
   reward_shift: -1
 evaluation:
-  episodes: 20
+  episodes: 30
 trainer:
   callbacks:
     - class_path: cuorl_lightning.callbacks.SecretaryStopping
-when_source:
-  "d4rl:antmaze-*":
+when_source:  # the paper gives no settings, so these are POR's
+  "d4rl:*":
     updates: 1000000
-    model.init_args: {alpha: 10.0, policy_rate: 1.0e-4, execute_hidden: [512, 512]}
-    evaluation: {count: 40, episodes: 100}
+    model.init_args: {alpha: 10.0, execute_hidden: [512, 512]}
+    evaluation: {count: 40, episodes: 50}
+  "d4rl:antmaze-medium-*|d4rl:antmaze-large-*|d4rl:antmaze-umaze-diverse*":
+    model.init_args: {policy_rate: 1.0e-4}
+  "*hopper*|*walker2d*|*halfcheetah*":
+    model.init_args: {expectile: 0.5, alpha: 3.0, layer_norm: true}
+    data: {reward_scale: return_range, reward_shift: 0}
+    evaluation: {episodes: 10}
+  "*hopper*":
+    model.init_args: {expectile: 0.7}

@@ -10,7 +10,7 @@ from torch import Tensor
 from cuorl_lightning.data import Dataset
 from cuorl_lightning.transitions import Transitions
 
-RIDGE = 1e-3
+RIDGE = 1e-6  # makes the fit solvable when columns are constant or repeat
 
 
 class Episodes:

@@ -49,6 +49,8 @@ class Linear(nn.Module):
         weight, bias = self.weight[:, members], self.bias[:, members]
         if weight.shape[-1] == 1:  # fuses with its neighbours when compiled, which a matmul does not
             return (x * weight.mT).sum(-1, keepdim=True) + bias
+        if weight.shape[:2] == (1, 1):  # a compiled batch of one would copy each transposed operand
+            return x.flatten(0, 2) @ weight.flatten(0, 2).to(x.dtype) + bias
         return x @ weight.to(x.dtype) + bias
 
 

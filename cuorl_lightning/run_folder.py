@@ -40,6 +40,9 @@ class RunFolder:
     def policy(self, seed: int) -> Path:
         return self.path / "policies" / f"seed_{seed}.pt"
 
+    def video(self, seed: int) -> Path:
+        return self.path / "videos" / f"seed_{seed}.mp4"
+
     def read_results(self) -> dict[str, Any]:
         if not self.results.is_file():
             if self.identity.is_file():
@@ -47,11 +50,11 @@ class RunFolder:
             raise UserError(f"{self.path} is not the folder of a run: it has no results.json.")
         return read_versioned(self.results)
 
-    def seeds(self, only: int | None = None) -> list[int]:
-        seeds = [row["seed"] for row in self.read_results()["seeds"]]
-        if only is not None and only not in seeds:
-            raise UserError(f"{self.path} has no seed {only}; its seeds are {seeds}.")
-        return seeds if only is None else [only]
+    def seed_rows(self, only: int | None = None) -> list[dict[str, Any]]:
+        rows = self.read_results()["seeds"]
+        if chosen := [row for row in rows if only in (None, row["seed"])]:
+            return chosen
+        raise UserError(f"{self.path} has no seed {only}; its seeds are {[row['seed'] for row in rows]}.")
 
 
 def read_versioned(path: Path) -> dict[str, Any]:

@@ -71,3 +71,9 @@ class Transitions:
     def reward_before(self) -> Tensor:
         """The raw reward summed over all earlier rows; differences give the reward of any stretch."""
         return torch.nn.functional.pad(self.raw_rewards.cumsum(0, dtype=torch.float64), (1, 0))
+
+    @cached_property
+    def extreme_reward_share(self) -> float:
+        """The share of rows with the lowest or the highest reward: near 1 where rewards are sparse."""
+        rewards = self.raw_rewards
+        return int(((rewards == rewards.min()) | (rewards == rewards.max())).count_nonzero()) / len(rewards)

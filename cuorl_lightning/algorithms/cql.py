@@ -72,7 +72,7 @@ class CQL(Algorithm):
             following, next_log_prob = self.actor.sample(batch.next_observation, next_noise)
             log_uniform = torch.full_like(log_prob, -uniform.shape[-1] * math.log(2))
             candidates = following if self.max_backup else following[:, :, :1]
-            next_value = values_of(self.target_critic, batch.next_observation, candidates).amin(1).amax(-1)
+            next_value = values_of(self.target_critic, batch.next_observation, candidates).amax(-1).amin(1)
         actions = torch.cat([batch.action.unsqueeze(2), uniform, current, following], 2)
         values = values_of(self.critic, batch.observation, actions)
         logged, sampled = values[..., 0], values[..., 1:]

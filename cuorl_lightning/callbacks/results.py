@@ -42,7 +42,7 @@ class Results(Callback):
         for seed, (policy, _) in delivered.items():
             policy.save(self._folder.policy(seed))
             for video in (callback for callback in self._callbacks if isinstance(callback, Video)):
-                video.record(policy, self._folder.path / "videos" / f"seed_{seed}.mp4")
+                video.record(policy, self._folder.video(seed))
         scores = [row["score"] for _, row in delivered.values() if row["score"] is not None]
         for logger in trainer.loggers:
             if scores:

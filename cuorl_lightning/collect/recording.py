@@ -37,7 +37,9 @@ def roll_out(make_env: Callable[[], gym.Env], behaviour: Behaviour | None, seeds
             rng, observations, steps, done = np.random.default_rng([seed, 1]), [env.reset(seed=seed)[0]], [], False
             while not done:
                 flat = np.asarray(gym.spaces.flatten(env.observation_space, observations[-1]))
-                action = in_bounds(behaviour.act(flat, rng) if behaviour else rng.uniform(-1, 1, size), env.action_space)
+                action = in_bounds(
+                    behaviour.act(flat, rng) if behaviour else rng.uniform(-1, 1, size), env.action_space
+                )
                 observation, reward, terminated, truncated, _ = env.step(action)
                 observations.append(observation)
                 steps.append((action, reward, terminated))

@@ -63,7 +63,9 @@ def train(
     for step in (bar := tqdm(range(1, steps + 1), desc="SAC", unit="step", disable=None)):
         action = behaviour.act(observation, rng) if step > random_steps else rng.uniform(-1, 1, action_size)
         following, reward, terminated, truncated, _ = env.step(action.astype(np.float32))
-        for column, value in zip(replay.values(), (observation, action, following, reward, not terminated), strict=True):
+        for column, value in zip(
+            replay.values(), (observation, action, following, reward, not terminated), strict=True
+        ):
             column[step - 1] = value
         observation, episode_return = following, episode_return + float(reward)
         if terminated or truncated:

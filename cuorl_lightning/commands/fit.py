@@ -81,7 +81,7 @@ class FitCLI(LightningCLI):
             plain = parser.parse_args([argument for argument in arguments if not argument.startswith("--print_config")])
             sources = plain.data.source if isinstance(plain.data.source, list) else [plain.data.source]
             for pattern, settings in reversed(plain.when_source.items() if places else []):
-                if all(fnmatch(str(source), pattern) for source in sources):
+                if all(any(fnmatch(str(source), each) for each in pattern.split("|")) for source in sources):
                     arguments[places[0] + 1 : places[0] + 1] = ["--config", json.dumps(settings)]
             self.config = parser.parse_args(arguments)
         self.config.when_source = {}

@@ -1,5 +1,6 @@
 """What a curriculum can see, and the curriculum that changes nothing."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -37,7 +38,7 @@ class Stage:
             observations, actions = transitions.observations(chosen), transitions.actions(chosen)
             with hardware.fast_float32():
                 distances = self.distance(observations.expand(seeds, -1, -1), actions)
-            nearest_rank = max(1, round(quantile * places.shape[1]))
+            nearest_rank = max(1, math.ceil(quantile * places.shape[1]))
             scores[:, episodes] = distances.unflatten(1, places.shape).kthvalue(nearest_rank).values
         return sum_over_ranks(scores).where(counts > 0, torch.inf)
 

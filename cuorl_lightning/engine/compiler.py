@@ -1,5 +1,6 @@
 """Turns an update into machine code: gradients, all-reduce, Adam and targets in one graph."""
 
+import copy
 import shutil
 import sysconfig
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from torch.fx import GraphModule
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from cuorl_lightning.engine.learner import Update
+from cuorl_lightning.engine.ranks import ranks
 
 Kernel = Callable[..., object]  # takes the learner's state, then the batch's columns
 
@@ -43,10 +45,15 @@ def trace(update: Update, state: dict[str, Tensor], columns: dict[str, Tensor], 
 
 
 def compile_graph(graph: GraphModule, inputs: Sequence[Tensor], threads: int) -> Kernel:
-    import os
-
     from torch import _inductor
+    from torch._inductor.exc import InductorError
+    from torch._inductor.utils import fresh_cache
 
-    options = {"cpp.threads": threads, "size_asserts": False, "cpp_wrapper": os.environ.get("CW", "1") == "1" and inputs[0].device.type == "cpu"}
+    # The C++ wrapper releases the GIL for a whole update, which lets seeds run side by side in threads.
+    options = {"cpp.threads": threads, "size_asserts": False, "cpp_wrapper": inputs[0].is_cpu and ranks() == 1}
     with torch.no_grad():
-        return _inductor.compile(graph, list(inputs), options=options)
+        try:
+            return _inductor.compile(copy.deepcopy(graph), list(inputs), options=options)
+        except (InductorError, ImportError):  # a kill or a full disk can leave half a library in the cache
+            with fresh_cache(delete=False):
+                return _inductor.compile(graph, list(inputs), options=options)

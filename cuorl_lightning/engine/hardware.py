@@ -10,7 +10,7 @@ import torch
 
 from cuorl_lightning.engine.learner import Precision
 
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
+M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = 1, -1, -3
 
 
 def hidden_dtype(precision: Precision, device: torch.device) -> torch.dtype:
@@ -26,6 +26,7 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        libc.mallopt(M_MXFAST, 0)  # else each large free sweeps up the small blocks of the last matmul call
 
 
 @contextmanager

@@ -36,7 +36,8 @@ def guarded_rule(
     low, high = min(scores), max(scores)
     slack = tolerance * (high - low)
     threshold = float(means[: max(1, watched - window + 1)].max() - slack)
-    learned = min(recent) > (low + high) / 2  # false for a flat curve, and for one lucky evaluation
+    # False for a flat curve and for one lucky evaluation; where the ceiling is known, also for a few lucky episodes.
+    learned = min(recent) > (low + (high if ceiling is None else ceiling)) / 2
     levelled = means[-1] <= means[:-window].max() + slack
     near_best = means[-1] >= max(threshold, means.max() - slack)
     return Verdict(bool(learned and levelled and near_best), threshold)

@@ -1,0 +1,54 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install train test lint gpu benchmark mixes
+
+# On a machine with no GPU, run `.venv/bin/pip install` for a CPU build of the pinned torch first to save 3 GB.
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+install: .venv/installed
+
+train: install
+	$(BIN)/python -m cuorl_lightning fit --config conf/dualpor_antmaze.yaml
+
+test: install
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+# d3rlpy pins an old Gymnasium, so it gets an environment of its own.
+.venv-d3rlpy/installed:
+	$(PYTHON) -m venv .venv-d3rlpy
+	.venv-d3rlpy/bin/pip install --quiet $(shell grep '^torch==' constraints.txt) d3rlpy==2.8.1
+	touch $@
+
+benchmark: install .venv-d3rlpy/installed
+	$(BIN)/python -m speed.compare $(ARGS)
+
+gpu: install .venv-d3rlpy/installed
+	$(BIN)/pytest -m gpu
+	$(BIN)/python -m speed.compare --device cuda --seeds 1 8 32 --output results/speed-gpu.json
+
+# Rolls out outside behaviour policies. MAKE_DATASET is the script that holds them; see docs/results.md.
+MAKE_DATASET ?= ../shared/tools/make_dataset.py
+ENV_hopper := Hopper
+ENV_walker2d := Walker2d
+ENV_halfcheetah := HalfCheetah
+robot = $(word 1,$(subst -, ,$*))
+quality = $(word 2,$(subst -, ,$*))
+steps = $(if $(filter random,$(quality)),900000,$(if $(findstring -full,$*),1000000,100000))
+
+datasets/%.hdf5: | install
+	mkdir -p datasets
+	$(BIN)/python $(MAKE_DATASET) $(robot) $(quality) $@.partial --steps $(steps) \
+		--env cuorl_lightning.envs:cuorl/$(ENV_$(robot))-v2
+	mv $@.partial $@
+
+mixes: $(foreach r,hopper walker2d,$(foreach q,expert medium random,datasets/$(r)-$(q).hdf5))
+	$(BIN)/cuorl sweep experiments/mixes.yaml

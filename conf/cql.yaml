@@ -1,0 +1,20 @@
+# CQL with the settings that reproduce its published scores. The default data is that of cuorl_cql.yaml.
+updates: 20000
+model:
+  class_path: cuorl_lightning.algorithms.CQL
+data:
+  source: [bundled:hopper-expert, bundled:hopper-random]
+when_source:
+  "bundled:hopper-*":  # sized for two CPU cores
+    model.init_args: {critic_hidden: [128, 128], actor_rate: 3.0e-4}
+  "d4rl:*":
+    updates: 1000000
+  "*antmaze-*":
+    model.init_args:
+      critic_hidden: [256, 256, 256, 256, 256]
+      conservatism: 5.0
+      lagrange_gap: 0.8
+      lowest_gap: -200.0
+      max_backup: true
+      actor_rate: 1.0e-4
+    data: {normalise_observations: false, reward_scale: 10.0, reward_shift: -5}

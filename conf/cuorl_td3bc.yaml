@@ -1,0 +1,13 @@
+# TD3+BC with our default CUORL. The default data is one part expert and two parts random; compare with td3bc.yaml.
+updates: 50000
+model:
+  class_path: cuorl_lightning.algorithms.TD3BC
+data:
+  source: [bundled:hopper-expert, bundled:hopper-random]
+  curriculum:
+    class_path: cuorl_lightning.curricula.CUORL
+when_source:
+  "d4rl:*":
+    updates: 1000000
+  "*antmaze-*":
+    data: {reward_shift: -1}

@@ -1,0 +1,80 @@
+"""`evaluate`: a finished run on episodes that neither selected nor scored it before."""
+
+from json import dumps
+from pathlib import Path
+from statistics import fmean, stdev
+from typing import Any
+
+from cuorl_lightning.errors import UserError
+from cuorl_lightning.evaluation.intervals import mean_interval
+from cuorl_lightning.evaluation.rollouts import episode_seeds, returns_of, start_rollouts
+from cuorl_lightning.evaluation.task import Task, checked
+from cuorl_lightning.evaluation.video import check_rendering, film
+from cuorl_lightning.messages import say
+from cuorl_lightning.policy import Policy
+from cuorl_lightning.run_folder import RunFolder
+
+
+def evaluate(
+    run_dir: Path,
+    episodes: int = 100,
+    env: str | None = None,
+    seed: int | None = None,
+    video: bool = False,
+    json: bool = False,
+) -> None:
+    """Score each seed's delivered policy, with a 95% interval. Needs the run's folder, and not its data.
+
+    Args:
+        run_dir: The folder of a finished run.
+        episodes: Episodes per seed.
+        env: A Gymnasium id. By default the one that the run was scored in.
+        seed: Only this seed.
+        video: Also film one episode per seed, into the run's `videos` folder.
+        json: Print JSON.
+    """
+    if episodes < 1:
+        raise UserError(f"--episodes must be at least 1, not {episodes}.")
+    folder = RunFolder(run_dir)
+    policies = {row["seed"]: Policy.load(folder.policy(row["seed"])) for row in folder.seed_rows(seed)}
+    task = _task(folder, env, next(iter(policies.values())))
+    if video:
+        check_rendering(task)
+    waits = {
+        each: start_rollouts(policy, task, episode_seeds("evaluate", each, episodes))
+        for each, policy in policies.items()
+    }
+    rows: list[dict[str, Any]] = []
+    for each, wait in waits.items():
+        returns = returns_of(wait())
+        scores = task.score(returns)
+        interval = mean_interval(scores, successes=task.maze is not None)
+        rows.append({"seed": each, "score": scores.mean(), "interval": interval, "mean_return": returns.mean()})
+        if video:
+            film(task, policies[each], folder.video(each), episode_seeds("evaluate", each, 1)[0])
+            rows[-1]["video"] = str(folder.video(each))
+    result = {"env": task.env_id, "score_type": task.score_type, "episodes": episodes, "seeds": rows}
+    say(dumps(result) if json else _described(result))
+
+
+def _task(folder: RunFolder, env: str | None, policy: Policy) -> Task:
+    saved = folder.read_results()["task"]
+    if saved and env in (None, saved["env_id"]):
+        task = Task(**saved)
+    elif env:
+        task = Task(env)
+    else:
+        raise UserError(f"{folder.path} was trained without an environment. Name one with --env.")
+    return checked(task, policy.observation_size, policy.action_size, policy.observation_keys)
+
+
+def _described(result: dict[str, Any]) -> str:
+    scale = "0-100 scale" if result["score_type"] == "normalised" else "raw return"
+    lines = [f"{result['env']}, {result['episodes']} episodes per seed, {scale}"]
+    for row in result["seeds"]:
+        low, high = row["interval"]
+        video = f", {row['video']}" if "video" in row else ""
+        lines.append(f"  seed {row['seed']}: {row['score']:.1f} (95% interval {low:.1f} to {high:.1f}){video}")
+    if len(scores := [row["score"] for row in result["seeds"]]) > 1:
+        lines.append(f"Mean {fmean(scores):.1f} ± {stdev(scores):.1f} over {len(scores)} seeds")
+    return "\n".join(lines)

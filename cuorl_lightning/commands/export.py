@@ -1,0 +1,30 @@
+"""`export`: a run's policy as a file that needs nothing of this package."""
+
+import math
+from pathlib import Path
+
+from cuorl_lightning.exporting import export_policy
+from cuorl_lightning.messages import say
+from cuorl_lightning.policy import Policy
+from cuorl_lightning.run_folder import RunFolder
+
+
+def export(run_dir: Path, *, output: Path, seed: int | None = None) -> None:
+    """Write a policy with the input "observation" [batch, n] and the output "action", both in the data's own units.
+
+    Args:
+        run_dir: The folder of a finished run.
+        output: A file ending in .onnx or .pt2.
+        seed: Which seed's policy. By default the one that scored best during training, or else the first.
+    """
+    folder = RunFolder(run_dir)
+    rows = folder.seed_rows(seed)
+    chosen = max(rows, key=lambda row: -math.inf if row["selection_score"] is None else row["selection_score"])["seed"]
+    policy = Policy.load(folder.policy(chosen))
+    error = export_policy(policy, output)
+    say(
+        f"{output}: seed {chosen}, observation [batch, {policy.observation_size}] -> action [batch, "
+        f"{policy.action_size}]. It differs from the trained policy by at most {error:.1g} of the action range."
+    )
+    if policy.observation_keys:
+        say(f"Join the observation's entries in this order: {', '.join(policy.observation_keys)}.")

@@ -1,0 +1,17 @@
+import os
+
+os.environ["OMP_NUM_THREADS"] = "1"  # before torch is imported: the tests run side by side
+
+import pytest
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    os.environ["CUORL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def point_file(tmp_path_factory):
+    from tests.toy import save_log
+
+    return save_log(tmp_path_factory.mktemp("point") / "point.npz")

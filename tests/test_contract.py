@@ -1,0 +1,144 @@
+"""What holds for every algorithm and curriculum. Two ranks are covered in test_ddp.py."""
+
+import copy
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+from lightning import Callback
+
+from cuorl_lightning import Policy
+from cuorl_lightning.curricula import Curriculum, Weighting
+from cuorl_lightning.engine import Engine, compiler
+from cuorl_lightning.engine.learner import Update
+from cuorl_lightning.exporting import export_policy
+from tests import toy
+from tests.toy import ALGORITHMS, CASES, assert_same, make, train
+
+every_case = pytest.mark.parametrize(("algorithm", "curriculum"), CASES)
+every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
+
+
+@every_case
+def test_a_seed_alone_equals_that_seed_in_a_pack(algorithm, curriculum):
+    alone = train(make(algorithm, seeds=(7,)), curriculum)
+    pack = train(make(algorithm, seeds=(3, 7)), curriculum)
+    assert_same(alone.snapshot(7), pack.snapshot(7), 2e-5)
+    assert not np.allclose(pack.policy(3).act([0.5, 0.5]), pack.policy(7).act([0.5, 0.5]))
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "curriculum"),
+    [(name, "weighting" if name == "td3bc" else None) for name in ALGORITHMS if name not in ("cql", "por", "rvs-goal")],
+)
+def test_compiled_equals_eager(algorithm, curriculum):
+    eager, compiled = (train(make(algorithm, seeds=(0, 1), compiled=on), curriculum) for on in (False, True))
+    assert compiled._engine.compiled
+    assert_same(eager.state_dict(), compiled.state_dict(), 1e-4)
+
+
+class SaveAfterTwoStages(Callback):
+    def __init__(self, path):
+        self.path = path
+
+    def on_train_epoch_end(self, trainer, model):
+        if trainer.current_epoch == 1:
+            trainer.save_checkpoint(self.path)
+
+
+@every_case
+def test_resumed_equals_uninterrupted(algorithm, curriculum, tmp_path):
+    path, settings = tmp_path / "half.ckpt", {"seeds": (0, 1), "updates": 14}  # stages of odd length
+    whole = train(make(algorithm, **settings), curriculum, callbacks=[SaveAfterTwoStages(path)])
+    assert torch.load(path, weights_only=True)["journal"]["updates"] == 7
+    resumed = train(make(algorithm, **settings), curriculum, ckpt_path=path)
+    assert_same(whole.state_dict(), resumed.state_dict())
+    assert whole.journal.curves == resumed.journal.curves
+
+
+@every_algorithm
+def test_unit_weights_equal_no_curriculum(algorithm):
+    assert_same(train(make(algorithm)).state_dict(), train(make(algorithm), Weighting(sharpness=0)).state_dict())
+
+
+class IgnoreFirstRow(Curriculum):
+    def weigh(self, batch, distance):
+        return (torch.arange(batch.reward.shape[-1]) > 0).float().expand_as(batch.reward)
+
+
+def trained_and_block(algorithm, curriculum=None):
+    model = train(make(algorithm), curriculum)
+    return model, model._block(torch.arange(64).view(2, 1, 32))
+
+
+@every_algorithm
+def test_a_row_of_zero_weight_has_no_effect(algorithm):
+    model, block = trained_and_block(algorithm, IgnoreFirstRow())
+    before, results = copy.deepcopy(model.state_dict()), []
+    for spoiled_row in (None, 0, 1):
+        columns = {name: column.clone() for name, column in block.items()}
+        if spoiled_row is not None:
+            for name in ("observation", "action", "reward", "next_observation"):
+                columns[name][:, :, spoiled_row] += 0.5
+        model.load_state_dict(before)
+        Engine(model, "fp32", compile=False).run(columns, 0)
+        results.append(copy.deepcopy(model.state_dict()))
+    assert_same(results[0], results[1])
+    with pytest.raises(AssertionError):
+        assert_same(results[0], results[2])
+
+
+@every_case
+def test_an_update_is_one_graph_with_no_host_sync_and_no_random_numbers(algorithm, curriculum):
+    """What a CUDA graph needs, as far as a CPU can check."""
+    model, block = trained_and_block(algorithm, curriculum)
+    update = Update(model, torch.float32)
+    state = dict(update.named_parameters()) | dict(update.named_buffers())
+    graph = compiler.trace(update, state, {name: column[0] for name, column in block.items()}, model.period - 1).graph
+    tags = {tag for node in graph.nodes for tag in getattr(node.target, "tags", ())}
+    banned = {torch.Tag.nondeterministic_seeded, torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
+    assert torch.Tag.pointwise in tags
+    assert not tags & banned
+    assert not [node for node in graph.nodes if node.op == "get_attr"], "a constant would be copied from the host"
+
+
+@every_algorithm
+def test_saved_and_exported_policies_act_alike(algorithm, tmp_path):
+    policy = train(make(algorithm, seeds=(0, 1))).policy(1)
+    observations = np.random.default_rng(0).uniform(-1, 1, (5, 2)).astype(np.float32)
+    expected = policy.act(observations)
+    policy.save(tmp_path / "policy.pt")
+    np.testing.assert_array_equal(Policy.load(tmp_path / "policy.pt").act(observations), expected)
+    export_policy(policy, tmp_path / "policy.onnx")
+    [actions] = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(["action"], {"observation": observations})
+    np.testing.assert_allclose(actions, expected, atol=1e-5)
+    export_policy(policy, tmp_path / "policy.pt2")
+    actions = torch.export.load(tmp_path / "policy.pt2").module()(observation=torch.from_numpy(observations))
+    np.testing.assert_allclose(actions, expected, atol=1e-5)
+
+
+FAST = {"actor_rate": 3e-3, "critic_rate": 3e-3}
+GUIDED = {"value_rate": 3e-3, "policy_rate": 1e-2, "discount": 0.5, "polyak": 0.05}
+LESSONS = {  # settings, and expert episodes; the methods that learn values see random actions alone
+    "bc": ({"rate": 3e-3}, 300),
+    "td3bc": (FAST | {"alpha": 20, "discount": 0.5}, 0),
+    "rebrac": (FAST | {"actor_penalty": 0.01, "discount": 0.5}, 0),
+    "iql": ({"rate": 1e-2, "temperature": 30, "discount": 0.5, "polyak": 0.05}, 0),
+    "cql": (FAST | {"conservatism": 0.01, "discount": 0.5, "actor_rate": 1e-2}, 0),
+    "cql-antmaze": (FAST | {"conservatism": 0.01, "discount": 0.5, "actor_rate": 1e-2}, 0),
+    "rvs-return": ({"rate": 3e-3}, 150),
+    "rvs-goal": ({"rate": 3e-3, "target": (0.0, 0.0)}, 150),
+    "por": (GUIDED | {"alpha": 20}, 0),
+    "por-value": (GUIDED | {"alpha": 50}, 0),
+    "dual-por": (GUIDED | {"alpha": 20}, 0),
+}
+
+
+@every_algorithm
+def test_it_learns(algorithm):
+    settings, expert = LESSONS[algorithm]
+    model = make(algorithm, updates=800, **settings)
+    train(model, source=toy.dataset(expert, 300 - expert), batch_size=128)
+    idle, best = toy.mean_return(np.zeros_like), toy.mean_return(toy.optimal)
+    assert (toy.mean_return(model.policy().act) - idle) / (best - idle) > 0.75

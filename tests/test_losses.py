@@ -1,0 +1,266 @@
+"""Each loss against TorchRL's on the same weights, or against the paper's formula worked in NumPy."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from tensordict import TensorDict
+from tensordict.nn import TensorDictModule
+from torch import nn
+from torchrl.modules import IndependentNormal, ProbabilisticActor, TanhNormal
+from torchrl.objectives import CQLLoss, IQLLoss, TD3BCLoss
+
+from cuorl_lightning.algorithms.losses import expectile_loss
+from cuorl_lightning.engine import Batch
+from cuorl_lightning.networks import Blueprint
+from tests.toy import make
+
+ROWS, OBSERVATIONS, ACTIONS = 24, 4, 3
+
+
+def built(algorithm, **settings):
+    """A model whose targets and spreads differ from their starting values, and a batch for it."""
+    torch.manual_seed(0)
+    model = make(algorithm, **settings)
+    model.build(Blueprint([0], OBSERVATIONS, ACTIONS))
+    for parameter in model.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    batch = Batch(
+        observation=torch.randn(1, ROWS, OBSERVATIONS),
+        action=torch.rand(1, ROWS, ACTIONS) * 1.8 - 0.9,
+        reward=torch.randn(1, ROWS),
+        next_observation=torch.randn(1, ROWS, OBSERVATIONS),
+        alive=(torch.arange(ROWS) % 4 > 0).float()[None],
+        has_next=(torch.arange(ROWS) % 8 > 0).float()[None],
+        noise=torch.randn(1, ROWS, *model.noise_shape(OBSERVATIONS, ACTIONS)),
+    )
+    return model, batch
+
+
+class Plain(nn.Module):
+    """One member of one of our networks, rebuilt from torch's own layers."""
+
+    def __init__(self, network, member=0, then=lambda output: output):
+        super().__init__()
+        layers, self.then = [], then
+        for depth, ours in enumerate([*network.layers, network.head]):
+            layer = nn.Linear(*ours.weight.shape[-2:])
+            layer.load_state_dict({"weight": ours.weight[0, member].T, "bias": ours.bias[0, member, 0]})
+            layers.append(layer)
+            if depth < len(network.norms):
+                norm = network.norms[depth]
+                layers.append(nn.LayerNorm(layer.out_features))
+                layers[-1].load_state_dict({"weight": norm.gain[0, member, 0], "bias": norm.bias[0, member, 0]})
+            layers.append(nn.ReLU())
+        self.layers = nn.Sequential(*layers[:-1])
+
+    def forward(self, *inputs):
+        return self.then(self.layers(torch.cat(inputs, -1)))
+
+
+def array(network, *inputs, member=0):
+    output = Plain(network, member)(*(torch.as_tensor(each, dtype=torch.float32) for each in inputs))
+    return output.detach().double().numpy().squeeze()
+
+
+def twins(critic):
+    keys = ["observation", "action"], ["state_action_value"]
+    return [TensorDictModule(Plain(critic, member), *keys) for member in (0, 1)]
+
+
+def set_targets(parameters, modules):
+    parameters.data.update_(TensorDict.from_modules(*modules).data)
+
+
+def as_tensordict(batch):
+    ended = batch.alive[0, :, None] == 0
+    following = {"observation": batch.next_observation[0], "reward": batch.reward[0, :, None]}
+    columns = {"observation": batch.observation[0], "action": batch.action[0]}
+    return TensorDict(columns | {"next": following | {"done": ended, "terminated": ended}}, [ROWS])
+
+
+def close(ours, reference):
+    np.testing.assert_allclose(ours.detach().squeeze(), torch.as_tensor(reference).detach(), rtol=2e-4, atol=2e-5)
+
+
+def test_td3bc_matches_torchrl(monkeypatch):
+    model, batch = built("td3bc", target_noise=0.4)
+    actor, target = (
+        TensorDictModule(Plain(each, then=torch.tanh), ["observation"], ["action"])
+        for each in (model.actor, model.target_actor)
+    )
+    loss = TD3BCLoss(actor, twins(model.critic), bounds=(-1, 1), policy_noise=0.4, loss_function="l2")
+    loss.target_actor_network_params.data.update_(TensorDict.from_module(target).data)
+    set_targets(loss.target_qvalue_network_params, twins(model.target_critic))
+    monkeypatch.setattr(torch, "randn_like", lambda _: batch.noise[0])
+    reference = loss(as_tensordict(batch))
+    close(model.critic_loss(batch).mean(), reference["loss_qvalue"])
+    close(model.actor_loss(batch).mean(), reference["loss_actor"])
+
+
+def test_iql_matches_torchrl():
+    model, batch = built("iql")
+    scale = model.actor.log_std[0, 0].exp().detach()
+    head = Plain(model.actor.mean, then=lambda mean: (mean.tanh(), scale.expand_as(mean)))
+    actor = ProbabilisticActor(
+        TensorDictModule(head, ["observation"], ["loc", "scale"]),
+        ["loc", "scale"],
+        distribution_class=IndependentNormal,
+    )
+    value = TensorDictModule(Plain(model.value), ["observation"], ["state_value"])
+    loss = IQLLoss(actor, twins(model.critic), value, loss_function="l2", temperature=3.0, expectile=0.7)
+    set_targets(loss.target_qvalue_network_params, twins(model.target_critic))
+    reference, advantage = loss(as_tensordict(batch)), model.advantage(batch)
+    close(expectile_loss(advantage, 0.7).mean(), reference["loss_value"])
+    close(model.actor_loss(batch, advantage).mean(), reference["loss_actor"])
+    close(model.critic_loss(batch).mean(), reference["loss_qvalue"])
+
+
+def test_tanh_gaussian_matches_torchrl():
+    model, batch = built("cql")
+    action, log_prob = model.actor.sample(batch.observation, batch.noise[:, :, 0])
+    mean, log_std = model.actor(batch.observation)
+    close(log_prob, TanhNormal(mean, log_std.exp()).log_prob(action)[0])
+
+
+@pytest.mark.parametrize("algorithm", ["cql", "cql-antmaze"])
+def test_cql_matches_torchrl(algorithm, monkeypatch):
+    """TorchRL draws its own actions, so each row gets one noise for every sample, and both sides get it."""
+    model, batch = built(algorithm, conservatism=5.0)
+    noise = batch.noise[0, :, 0].clone()
+    batch.noise[:] = noise[:, None]
+
+    def per_row(like):
+        shape = like.shape[:-1]
+        return (noise.repeat_interleave(shape.numel() // ROWS, 0)).view(like.shape)
+
+    class FixedNoise(TanhNormal):
+        def rsample(self, *_):
+            return (self.loc + self.scale * per_row(self.loc)).tanh()
+
+        def rsample_and_log_prob(self, *_):
+            return self.rsample(), self.log_prob(self.rsample())
+
+    def split(output):
+        mean, log_std = output.chunk(2, -1)
+        return mean, log_std.exp()
+
+    head = TensorDictModule(Plain(model.actor.network, then=split), ["observation"], ["loc", "scale"])
+    actor = ProbabilisticActor(head, ["loc", "scale"], distribution_class=FixedNoise)
+    options = {"num_random": 3, "min_q_weight": 5.0, "max_q_backup": model.max_backup, "deterministic_backup": True}
+    weight = model.entropy_weight().item()
+    loss = CQLLoss(actor, twins(model.critic), loss_function="l2", target_entropy=-3, alpha_init=weight, **options)
+    set_targets(loss.target_qvalue_network_params, twins(model.target_critic))
+    monkeypatch.setattr(torch.Tensor, "uniform_", lambda self, *_: torch.erf(per_row(self) / math.sqrt(2)))
+    reference = loss(as_tensordict(batch))
+
+    critic_loss, gap = model.critic_loss(batch)
+    close((critic_loss - model.penalty(gap).sum(1)).mean(), reference["loss_qvalue"])
+    close(5.0 * gap.sum(1).mean(), reference["loss_cql"])
+    action, log_prob = model.actor.sample(batch.observation, batch.noise[:, :, -1])
+    close(model.actor_loss(batch, action, log_prob).mean(), reference["loss_actor"])
+    close(model.entropy_weight.entropy_loss(log_prob, action).mean(), reference["loss_alpha"])
+
+
+def test_cql_multiplier_holds_the_gap():
+    model, _ = built("cql-antmaze", conservatism=5.0)
+    model.multiplier.log.data.fill_(math.log(2))
+    close(model.penalty(torch.tensor([[[0.3, 1.8]]])), [2 * 5 * -0.5, 2 * 5 * 1.0])
+
+
+def columns(batch):
+    names = "observation", "action", "reward", "next_observation", "alive", "has_next"
+    return (getattr(batch, name)[0].double().numpy() for name in names)
+
+
+def density(value, mean, log_std):
+    std = np.exp(log_std.detach().numpy())
+    return np.prod(np.exp(-0.5 * ((value - mean) / std) ** 2) / (std * np.sqrt(2 * np.pi)), -1)
+
+
+def lower_value(network, states):
+    return np.minimum(array(network, states, member=0), array(network, states, member=1))
+
+
+class Recorder:
+    """Stands in for the engine, and keeps each network's loss."""
+
+    def __init__(self, progress=1.0):
+        self.losses, self._progress = {}, progress
+
+    def minimise(self, network, loss, rate, cosine=False):
+        self.losses[network] = loss
+
+    def progress(self, network):
+        return torch.tensor([[self._progress]])
+
+    def track(self, *_):
+        pass
+
+
+@pytest.mark.parametrize(("algorithm", "guides", "alpha"), [("por", 1, 10), ("dual-por", 2, 1)])
+def test_por_losses_follow_equation_1(algorithm, guides, alpha):
+    model, batch = built(algorithm)
+    model.update(batch, step := Recorder())
+    s, a, r, following, alive, has_next = columns(batch)
+    target = r + 0.99 * alive * lower_value(model.target_value, following)
+    errors = [target - array(model.value, s, member=member) for member in (0, 1)]
+    close(step.losses[model.value], sum(np.abs(0.9 - (error < 0)) * error**2 for error in errors) / 2)
+
+    weight = np.minimum(np.exp(alpha * (target - lower_value(model.value, s))), 100)
+    means, log_stds = [array(model.guide.mean, s, member=i) for i in range(guides)], model.guide.log_std[0]
+    likelihood = sum(np.log(density(following, mean, log_std)) for mean, log_std in zip(means, log_stds, strict=True))
+    close(step.losses[model.guide], -weight * likelihood * has_next)
+
+    likelihood = np.log(density(a, array(model.execute.mean, s, following), model.execute.log_std[0, 0]))
+    close(step.losses[model.execute], -(weight if algorithm == "dual-por" else 1) * likelihood * has_next)
+
+
+def test_the_value_maximising_guide_starts_after_pretraining():
+    model, batch = built("por-value", alpha=5.0)
+    s, _, _, following, _, has_next = columns(batch)
+    behaviour = array(model.behaviour.mean, s), model.behaviour.log_std[0, 0]
+    model.update(batch, early := Recorder(progress=0.1))
+    close(early.losses[model.behaviour], -np.log(density(following, *behaviour)) * has_next)
+
+    model.update(batch, late := Recorder(progress=0.5))
+    goal = array(model.guide.mean, s) + (model.guide.log_std[0, 0].exp() * batch.noise[0, :, 0]).detach().numpy()
+    value = lower_value(model.value, goal)
+    close(late.losses[model.guide], -5 * value / np.abs(value).mean() - np.log(density(goal, *behaviour)))
+    assert not late.losses[model.behaviour].any()
+
+
+@pytest.mark.parametrize("eta", [0.5, 0.7, 1.0])
+def test_dual_por_follows_equation_2(eta):
+    model, batch = built("dual-por", eta=eta)
+    s = next(columns(batch))
+    goals = [array(model.guide.mean, s, member=member) for member in (0, 1)]
+    assert not np.allclose(*goals)
+    ranked = [sorted(pair, key=lambda goal: lower_value(model.value, goal)) for pair in zip(*goals, strict=True)]
+    refined = np.array([eta * better + (1 - eta) * worse for worse, better in ranked])
+    close(model.act(batch.observation), array(model.execute.mean, s, refined))
+
+
+def test_rebrac_penalises_both_actor_and_target():
+    model, batch = built("rebrac", actor_penalty=0.3, critic_penalty=0.2)
+    logged_next = torch.rand(1, ROWS, ACTIONS)
+    batch.extra.update(next_action=logged_next, has_next_action=batch.has_next)
+    s, a, r, following, alive, known = columns(batch)
+    noise = np.clip(0.2 * batch.noise[0].numpy(), -0.5, 0.5)
+    next_action = np.clip(np.tanh(array(model.target_actor, following)) + noise, -1, 1)
+    next_value = lower_value(model.target_critic, np.hstack([following, next_action]))
+    target = r + 0.99 * alive * (next_value - 0.2 * known * ((next_action - logged_next[0].numpy()) ** 2).sum(1))
+    close(model.critic_loss(batch), sum((array(model.critic, s, a, member=i) - target) ** 2 for i in (0, 1)))
+
+    action = np.tanh(array(model.actor, s))
+    value = lower_value(model.critic, np.hstack([s, action]))
+    close(model.actor_loss(batch), 0.3 * ((action - a) ** 2).sum(1) - value / np.abs(value).mean())
+
+
+@pytest.mark.parametrize("algorithm", ["bc", "rvs-return"])
+def test_imitation_is_a_mean_squared_error(algorithm):
+    model, batch = built(algorithm)
+    batch.extra["outcome"] = torch.rand(1, ROWS, 1)
+    inputs = [batch.observation[0], *([batch.extra["outcome"][0]] if algorithm != "bc" else [])]
+    close(model.actor_loss(batch), ((np.tanh(array(model.actor, *inputs)) - batch.action[0].numpy()) ** 2).mean(1))

@@ -1,0 +1,138 @@
+"""A task whose optimum is known, and short ways to train on it."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import torch
+from lightning import Trainer
+
+from cuorl_lightning import OfflineData, from_arrays
+from cuorl_lightning.algorithms import BC, CQL, IQL, POR, TD3BC, DualPOR, ReBRAC, RvS
+from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, Selection, Weighting
+
+ROOT = Path(__file__).parents[1]
+REAL = ROOT.parent / "shared" / "data" / "real"
+ENV, STEPS = "tests.toy:Point-v0", 12
+SMALL = (16, 16)
+ALGORITHMS = {
+    "bc": (BC, {}),
+    "td3bc": (TD3BC, {}),
+    "rebrac": (ReBRAC, {}),
+    "iql": (IQL, {}),
+    "cql": (CQL, {"critic_hidden": SMALL, "samples": 3}),
+    "cql-antmaze": (CQL, {"critic_hidden": SMALL, "samples": 3, "lagrange_gap": 0.8, "max_backup": True}),
+    "rvs-return": (RvS, {}),
+    "rvs-goal": (RvS, {"outcome": "goal"}),
+    "por": (POR, {"execute_hidden": SMALL}),
+    "por-value": (POR, {"execute_hidden": SMALL, "guide_objective": "value", "pretraining": 0.3}),
+    "dual-por": (DualPOR, {"execute_hidden": SMALL}),
+}
+CURRICULA = {
+    "cuorl": CUORL,
+    "selection": Selection,
+    "weighting": Weighting,
+    "filter": ReturnFilter,
+    "aw": AdvantageWeighting,
+}
+CASES = [(name, None) for name in ALGORITHMS]
+CASES += [("td3bc", name) for name in CURRICULA] + [("dual-por", "cuorl"), ("cql", "weighting"), ("iql", "selection")]
+
+
+class Point(gym.Env):
+    """A point pays its distance from the origin. Actions are in [-2, 2], and the best heads straight there."""
+
+    observation_space = gym.spaces.Box(-1, 1, (2,))
+    action_space = gym.spaces.Box(-2, 2, (2,))
+
+    def __init__(self, render_mode=None):
+        self.metadata, self.render_mode = {"render_modes": ["rgb_array"], "render_fps": 10}, render_mode
+
+    def render(self):
+        return np.full((16, 16, 3), int(127 * np.abs(self.position).sum()), np.uint8)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.position = self.np_random.uniform(-1, 1, 2).astype(np.float32)
+        return self.position, {}
+
+    def step(self, action):
+        self.position = (self.position + 0.1 * action).clip(-1, 1).astype(np.float32)
+        return self.position, -float(np.abs(self.position).sum()), False, False, {}
+
+
+gym.register("Point-v0", Point, max_episode_steps=STEPS)
+
+
+def optimal(position):
+    return (-10 * position).clip(-2, 2)
+
+
+def log(expert=0, random=0, seed=0):
+    rng, env, rows = np.random.default_rng(seed), Point(), []
+    for episode in range(expert + random):
+        position, _ = env.reset(seed=int(rng.integers(2**31)))
+        for _ in range(STEPS):
+            action = optimal(position) + rng.normal(0, 0.1, 2) if episode < expert else rng.uniform(-2, 2, 2)
+            action = action.clip(-2, 2)
+            following, reward, *_ = env.step(action)
+            rows.append((position, action, reward, following, episode))
+            position = following
+    names = "observations", "actions", "rewards", "next_observations", "episode"
+    return dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
+
+
+def dataset(expert=20, random=20, seed=0):
+    return from_arrays(**log(expert, random, seed))
+
+
+def save_log(path, expert=20, random=20, seed=0):
+    np.savez(path, **log(expert, random, seed))
+    return path
+
+
+def mean_return(act, episodes=40):
+    env, total = Point(), 0.0
+    for seed in range(episodes):
+        position, _ = env.reset(seed=seed)
+        for _ in range(STEPS):
+            position, reward, *_ = env.step(act(position))
+            total += reward
+    return total / episodes
+
+
+def make(algorithm, **settings):
+    cls, own = ALGORITHMS[algorithm]
+    return cls(**{"hidden": SMALL, "updates": 12, "compiled": False, "precision": "fp32"} | own | settings)
+
+
+def train(model, curriculum=None, *, source=None, callbacks=(), ckpt_path=None, trainer=None, **data):
+    curriculum = CURRICULA[curriculum]() if isinstance(curriculum, str) else curriculum
+    data = {"stages": 4, "batch_size": 32, "holdout": 0} | data
+    quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
+    trainer = Trainer(**quiet | {"accelerator": "cpu", "devices": 1} | (trainer or {}), callbacks=list(callbacks))
+    module = OfflineData(source=source or dataset(), curriculum=curriculum, **data)
+    trainer.fit(model, datamodule=module, ckpt_path=ckpt_path)
+    return model
+
+
+def assert_same(first, second, tolerance=0.0):
+    torch.testing.assert_close(dict(first), dict(second), rtol=0, atol=tolerance)
+
+
+def fit_arguments(source, run_dir, *more, config="td3bc"):
+    return [
+        *("fit", "--config", config, f"--data.source={source}", f"--run_dir={run_dir}", f"--data.env={ENV}"),
+        *("--updates=40", "--data.stages=4", "--model.hidden=[16,16]", "--model.compiled=false"),
+        *("--evaluation.episodes=2", "--evaluation.final_episodes=4", "--trainer.accelerator=cpu", *more),
+    ]
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "cuorl_lightning", *map(str, arguments)]
+
+
+def run(*arguments, **options):
+    return subprocess.run(command(*arguments), cwd=ROOT, capture_output=True, text=True, timeout=300, **options)
