@@ -145,7 +145,7 @@ class TanhGaussian(nn.Module):
         return self(observation)[0].tanh()
 
     def sample(self, observation: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
-        """Actions and log-densities from standard normal noise [seeds, batch, actions] or [seeds, batch, n, actions]."""
+        """Actions and log-densities from normal noise, [seeds, batch, actions] or [seeds, batch, n, actions]."""
         mean, log_std = (part.unsqueeze(2) if noise.ndim == 4 else part for part in self(observation))
         unsquashed = mean + log_std.exp() * noise
         log_slope = 2 * (math.log(2) - unsquashed - functional.softplus(-2 * unsquashed))

@@ -27,7 +27,7 @@ class Settings:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        dataclass(cls, eq=False, repr=False, kw_only=True)  # type: ignore[call-overload]
+        dataclass(cls, eq=False, repr=False, kw_only=True)
 
     def __post_init__(self) -> None:
         super().__init__()

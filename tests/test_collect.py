@@ -7,6 +7,7 @@ from cuorl_lightning import sources
 from cuorl_lightning.cli import main
 from cuorl_lightning.collect import bundled
 from cuorl_lightning.collect.behaviour import Behaviour
+from cuorl_lightning.collect.waypoints import draw_trip
 from cuorl_lightning.envs.maze import Maze
 from tests import toy
 
@@ -36,8 +37,12 @@ def test_the_bundled_ant_walks_the_umaze_and_stays_at_the_goal():
 @pytest.mark.parametrize("name", [name for name in bundled.RECIPES if name.endswith(("play", "diverse"))])
 def test_the_other_mazes_have_random_starts(name):
     recipe = bundled.RECIPES[name]
-    starts = {Maze.cell_at(episode.observations[0]) for episode in recipe.recorder()(range(2))}
-    assert len(starts) == 2 and starts <= set(Maze(gym.spec(recipe.env_id).kwargs["maze"]).free)
+    maze, rng = Maze(gym.spec(recipe.env_id).kwargs["maze"]), np.random.default_rng(0)
+    starts, goals = map(set, zip(*(draw_trip(maze, recipe.variant, rng) for _ in range(1000)), strict=True))
+    assert starts == set(maze.free) and maze.goal in goals
+    assert (goals == starts) == name.endswith("diverse")
+    [episode] = recipe.recorder()([0])
+    assert Maze.cell_at(episode.observations[0]) in starts - {(0, 0)}
 
 
 def test_bundled_hoppers_are_ordered_and_cached_as_minari(monkeypatch, tmp_path):

@@ -103,9 +103,9 @@ class Algorithm(Agent, LightningModule):
         self.optimisers = Optimisers(self, self.updates)
         self.journal = Journal(self.seeds, self._publish)
         self._stopped_weights: dict[int, Weights] = {}
-        self.trainer.fit_loop.max_epochs = data.stage_count
-        self.trainer.reload_dataloaders_every_n_epochs = 1
-        self.trainer.log_every_n_steps = 1  # the journal logs against updates; this only avoids Lightning's hint
+        trainer: Any = self.trainer
+        trainer.fit_loop.max_epochs, trainer.reload_dataloaders_every_n_epochs = data.stage_count, 1
+        trainer.log_every_n_steps = 1  # the journal logs against updates; this only avoids Lightning's hint
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         """A clock that changes no weight: Lightning counts `global_step` by optimiser steps."""
@@ -138,8 +138,7 @@ class Algorithm(Agent, LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.journal.load_state_dict(checkpoint["journal"])
         self._stopped_weights = checkpoint["stopped_weights"]
-        if not self.journal.running or self.journal.updates == self.updates:
-            self.trainer.fit_loop.max_epochs = 0
+        self.trainer.should_stop = not self.journal.running or self.journal.updates == self.updates
 
     def _start_noise(self) -> None:
         self._noise = [stream(seed, "noise", rank(), self.data.stage, device=self.device) for seed in self.seeds]

@@ -106,8 +106,8 @@ class Evaluation(Settings, Callback):
         self._start()  # after a resume, the pending rollouts have to be run again
         for seed, job in self._pending.items():
             readings = self._readings(seed, job["weights"], job["updates"])
-            for name, value in readings.items():
-                self._model.journal.record(seed, name, value, job["updates"])
+            for name, reading in readings.items():
+                self._model.journal.record(seed, name, reading, job["updates"])
             value = None if readings.get("value_diverged") else readings.get(self._metric)
             if self._keeps_best and value is not None and value >= self._best.get(seed, {}).get("value", value):
                 self._best[seed] = job | {"value": value}

@@ -36,7 +36,8 @@ def draw_maze(maze: Maze, policy: Policy, observations: np.ndarray, rollouts: Se
     axes = figure.subplots()
     values = policy.agent.state_value(policy.scaling.observation(torch.from_numpy(observations))[None])
     if values is not None:
-        cells = axes.hexbin(*observations[:, :2].T, values[0].numpy(), gridsize=6 * width, linewidths=0.2)
+        x, y = observations[:, :2].T
+        cells = axes.hexbin(x, y, values[0].numpy(), gridsize=6 * width, linewidths=0.2)
         figure.colorbar(cells, label="value", shrink=0.8)
     for wall in maze.walls:
         x, y = maze.centre(wall) - CELL / 2

@@ -44,7 +44,7 @@ class UpdatesBar(ProgressBar):
         self._show(model)
         self._bar.close()
 
-    def on_exception(self, *_: Any) -> None:  # type: ignore[override]
+    def on_exception(self, *_: Any) -> None:
         self._bar.close()
 
     def _show(self, model: Algorithm) -> None:

@@ -71,12 +71,13 @@ def write_minari(folder: Path, dataset_id: str, env: gym.Env, episodes: Sequence
         truncations = np.zeros_like(episode.terminations)
         truncations[-1] = not episode.terminations[-1]
         columns: dict[str, Any] = vars(episode) | {"observations": stacked(episode.observations)}
-        return EpisodeBuffer(**columns, truncations=truncations)  # type: ignore[arg-type]
+        return EpisodeBuffer(**columns, truncations=truncations)
 
     folder.mkdir(parents=True)
+    spec = env.spec if env.spec and isinstance(env.spec.entry_point, str) else None  # a class cannot be stored
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        storage = MinariStorage.new((folder / "data").absolute(), env.observation_space, env.action_space, env.spec)
+        storage = MinariStorage.new((folder / "data").absolute(), env.observation_space, env.action_space, spec)
         storage.update_metadata(
             {"dataset_id": dataset_id, "minari_version": minari.__version__, "description": description}
         )

@@ -89,6 +89,15 @@ class FitCLI(LightningCLI):
             if self.config.trainer[key] != parser.get_default(f"trainer.{key}"):
                 raise UserError(f"trainer.{key} cannot be set. Use --updates, --data.stages or --model.precision.")
 
+    def instantiate_classes(self) -> None:
+        try:
+            super().instantiate_classes()
+        except ValueError as error:  # jsonargparse wraps what a constructor raises
+            cause: BaseException | None = error
+            while cause and not isinstance(cause, UserError):
+                cause = cause.__cause__
+            raise cause or error from None
+
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         config, options = self.config, self.config_init.trainer.as_dict()
         listed = options["callbacks"] if isinstance(options["callbacks"], list) else [options["callbacks"]]

@@ -26,14 +26,14 @@ def call_with_arguments(function: Callable[..., None], command: str, arguments: 
     parser = ArgumentParser(prog=f"cuorl {command}", description=summary, exit_on_error=False)
     parameters = inspect.signature(function).parameters.values()
     several = [p.name for p in parameters if p.kind is p.VAR_POSITIONAL]
-    flags = [p.name for p in parameters if p.default is False]
-    positional = [p.name for p in parameters if p.default is p.empty and p.kind is p.POSITIONAL_OR_KEYWORD]
     helps = {each.arg_name.strip("*"): each.description for each in parse(function.__doc__ or "").params}
     for parameter in parameters:
         name, options = parameter.name, {"type": parameter.annotation, "help": helps[parameter.name]}
-        if name in several or name in positional:
-            parser.add_argument(name, **options, **({"nargs": "+"} if name in several else {}))
-        elif name in flags:
+        if name in several:
+            parser.add_argument(name, **options, nargs="+")
+        elif parameter.default is parameter.empty and parameter.kind is not parameter.KEYWORD_ONLY:
+            parser.add_argument(name, **options)
+        elif parameter.default is False:
             parser.add_argument(f"--{name}", action="store_true", help=helps[name])
         elif parameter.default is parameter.empty:
             parser.add_argument(f"--{name}", **options, required=True)
@@ -41,4 +41,5 @@ def call_with_arguments(function: Callable[..., None], command: str, arguments: 
             parser.add_argument(f"--{name}", **options, default=parameter.default)
     with one_line_errors():
         values = parser.parse_args(arguments).as_dict()
-    function(*(value for name in several for value in values.pop(name)), **values)
+    listed = [value for name in several for value in values.pop(name)]
+    function(*listed, **values)

@@ -85,5 +85,6 @@ class Engine:
             def run_block(*columns: Tensor) -> None:
                 self._run_lane(dict(zip(names, columns, strict=True)), phase, 0)
 
-            self._cuda_graphs[key] = CudaGraphModule(run_block, warmup=2, device=block["reward"].device)
+            device = block["reward"].device
+            self._cuda_graphs[key] = CudaGraphModule(run_block, warmup=2, device=device)  # type: ignore[arg-type]
         self._cuda_graphs[key](*block.values())

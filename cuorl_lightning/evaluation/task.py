@@ -1,13 +1,15 @@
 """The environment that a policy is scored in, and the scale of its score."""
 
 import importlib
+import io
 import warnings
+from contextlib import redirect_stderr
 from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from lightning_utilities.core.imports import module_available
 
 from cuorl_lightning.data import Dataset, flatten_observation
 from cuorl_lightning.envs.antmaze import AntMaze
@@ -48,8 +50,9 @@ def make_env(env_id: str, **options: Any) -> gym.Env:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Gymnasium's advice to use newer versions, which have other rules
-            if env_id not in gym.registry and module_available("gymnasium_robotics"):
-                importlib.import_module("gymnasium_robotics")
+            if env_id not in gym.registry and ":" not in env_id and find_spec("gymnasium_robotics"):
+                with redirect_stderr(io.StringIO()):  # it prints release notes
+                    importlib.import_module("gymnasium_robotics")
             return gym.make(env_id, disable_env_checker=True, **options)
     except Exception as error:  # an environment's constructor may raise anything
         raise UserError(f"The environment {env_id} cannot be built: {' '.join(str(error).split())}") from error
@@ -95,4 +98,4 @@ def checked(task: Task, observation_size: int, action_size: int, observation_key
             )
         references = getattr(env.unwrapped, "reference_returns", task.reference_returns)
         maze = env.unwrapped.layout if isinstance(env.unwrapped, AntMaze) else None
-        return replace(task, reference_returns=references, maze=maze)
+    return replace(task, reference_returns=references, maze=maze)

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import loky
+import numpy as np
 from lightning_utilities.core.imports import module_available
 
 from cuorl_lightning.errors import UserError
@@ -32,8 +33,9 @@ def _in_own_process(task: Task, policy: Policy | None, path: Path | None, seed: 
             job = process.submit(_film, task, policy, path, seed)
             if (error := job.exception()) is None:
                 return
+    cause = str(error).strip().partition("\n")[0]
     raise UserError(
-        f"{task.env_id} cannot be rendered with MUJOCO_GL={' or '.join(backends)} ({str(error).strip().splitlines()[0]}). "
+        f"{task.env_id} cannot be rendered with MUJOCO_GL={' or '.join(backends)} ({cause}). "
         "Without a display, install libosmesa6 and set MUJOCO_GL=osmesa, or on a GPU MUJOCO_GL=egl."
     )
 
@@ -55,5 +57,5 @@ def _film(task: Task, policy: Policy | None, path: Path | None, seed: int) -> No
             done = False
             while not done:
                 observation, _, terminated, truncated, _ = env.step(policy.act(observation))
-                video.append_data(env.render())  # type: ignore[attr-defined]
+                video.append_data(np.asarray(env.render()))
                 done = terminated or truncated

@@ -1,0 +1,186 @@
+"""Everything around the update: python -m speed.costs [NAME ...]."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import timeit
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import wraps
+from pathlib import Path
+from statistics import median
+from unittest.mock import patch
+
+import gymnasium as gym
+import mujoco
+import numpy as np
+import onnxruntime
+from lightning import Trainer
+
+from cuorl_lightning import OfflineData, Policy, from_arrays, sources, workers
+from cuorl_lightning.algorithms import TD3BC, DualPOR
+from cuorl_lightning.collect.recording import Episode, write_minari
+from cuorl_lightning.curricula import CUORL, Curriculum, Selection
+from cuorl_lightning.engine import Engine
+from cuorl_lightning.episodes import Sampler
+from cuorl_lightning.evaluation.fqe import OfflineJudge
+from cuorl_lightning.evaluation.rollouts import start_rollouts
+from cuorl_lightning.evaluation.task import Task
+from cuorl_lightning.exporting import export_policy
+from speed import ours, workload
+
+
+@contextmanager
+def timed(*methods: tuple[type, str]) -> Iterator[list[tuple[float, float]]]:
+    """The start and end of each call of these methods."""
+    calls = []
+
+    def recording(method: Callable) -> Callable:
+        @wraps(method)
+        def call(*args: object, **kwargs: object) -> object:
+            started, result = time.perf_counter(), method(*args, **kwargs)
+            calls.append((started, time.perf_counter()))
+            return result
+
+        return call
+
+    with ExitStack() as stack:
+        for owner, name in methods:
+            stack.enter_context(patch.object(owner, name, recording(getattr(owner, name))))
+        yield calls
+
+
+def overhead(folder: Path) -> str:
+    """Stages as long as those of a default 50,000-update run. Sampling and gathering count as the bare loop."""
+    source, parts = workload.write(folder / "1m.hdf5", 1_000_000), []
+    options = "--updates=10000", "--data.stages=8", "--evaluation.count=4", "--checkpoint_seconds=5"
+    for curriculum in (Curriculum, CUORL, Selection):
+        with (
+            timed((TD3BC, "on_train_epoch_start"), (TD3BC, "on_train_end")) as hooks,
+            timed((Engine, "run"), (TD3BC, "_block"), (Sampler, "draw")) as bare,
+            timed((OfflineJudge, "__init__"), (OfflineJudge, "action_distance")) as judging,
+            timed((curriculum, "select")) as scoring,
+        ):
+            ours.run_fit("td3bc", source, *options, f"--data.curriculum={curriculum.__name__}")
+        first, last = hooks[0][0], hooks[-1][1]
+        bare, judging, scoring = (
+            sum(end - start for start, end in calls if first < start < last) for calls in (bare, judging, scoring)
+        )
+        if curriculum is Curriculum:
+            parts.append(
+                f"Lightning, logs and checkpoints {(last - first - judging) / bare - 1:.1%} over the bare loop"
+            )
+        else:
+            parts.append(f"{curriculum.__name__} scoring {scoring / (last - first):.1%} of training")
+    return "; ".join(parts)
+
+
+def untrained(algorithm: type, source: object, **data: object) -> Policy:
+    model, quiet = algorithm(updates=1, compiled=False), {"enable_progress_bar": False, "enable_model_summary": False}
+    trainer = Trainer(accelerator="cpu", logger=False, enable_checkpointing=False, **quiet)
+    trainer.fit(model, OfflineData(source=source, **data))
+    return model.policy()
+
+
+def evaluation(folder: Path) -> str:
+    """Against every core doing nothing but replay one of the policy's own episodes through mj_step."""
+    parts = []
+    for env_id, algorithm in (("cuorl/HalfCheetah-v2", TD3BC), ("cuorl/AntMaze-UMaze-v2", DualPOR)):
+        task = Task(env_id)
+        env, rng = task.make(), np.random.default_rng(0)
+        shapes = (100, *env.observation_space.shape), (100, *env.action_space.shape), 100
+        policy = untrained(
+            algorithm, from_arrays(*(rng.uniform(-1, 1, s) for s in shapes), episode=np.arange(100) // 10)
+        )
+        observation, actions = env.reset(seed=0)[0], []
+        for _ in range(env.spec.max_episode_steps):
+            actions.append(policy.act(observation))
+            observation = env.step(actions[-1])[0]
+
+        def replay(_, task=task, actions=actions):
+            raw = task.make().unwrapped
+            raw.reset(seed=0)
+            started = time.thread_time()
+            for action in actions:
+                raw.data.ctrl = action
+                mujoco.mj_step(raw.model, raw.data, raw.frame_skip)
+            return len(actions) / (time.thread_time() - started)
+
+        raw_rate = workers.cores() * median(map(replay, range(5)))
+        start_rollouts(policy, task, range(4))()
+        started = time.perf_counter()
+        rate = sum(len(each.path) - 1 for each in start_rollouts(policy, task, range(50))())
+        rate /= time.perf_counter() - started
+        parts.append(f"{env_id} {rate:,.0f} steps/s, {rate / raw_rate:.0%} of raw mj_step")
+    return "; ".join(parts)
+
+
+def loading(folder: Path) -> str:
+    data, length = workload.arrays(1_001_001), 77
+    episodes = [
+        Episode(
+            data["observations"][i : i + length + 1],
+            *(data[k][i : i + length] for k in ("actions", "rewards", "terminals")),
+        )
+        for i in range(0, 13_000 * length, length)
+    ]
+    write_minari(folder / "minari", "speed/short-v0", gym.make("cuorl/HalfCheetah-v2"), episodes, "")
+    paths = workload.write(folder / "1m.hdf5", 1_000_000), folder / "minari", folder / "minari"
+    with patch.dict(os.environ, CUORL_CACHE=str(folder)):
+        seconds = [timeit.timeit(lambda path=path: sources.load(path), number=1) for path in paths]
+    return "D4RL {:.2f} s; Minari with 13,000 episodes {:.1f} s, then {:.2f} s".format(*seconds)
+
+
+def command(folder: Path, rows: int, *options: str) -> list[str]:
+    source = workload.write(folder / f"{rows}.hdf5", rows)
+    return [sys.executable, "-m", "cuorl_lightning", "fit", "--config=cuorl_td3bc", f"--data.source={source}", *options]
+
+
+def start_up(folder: Path) -> str:
+    """Until the progress bar appears, which is after compilation. The first run warms the caches."""
+    fit, seconds = command(folder, 1_000_000), []
+    for attempt in range(3):
+        started = time.perf_counter()
+        with subprocess.Popen(
+            [*fit, f"--run_dir={folder}/{attempt}"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        ) as process:
+            process.stderr.read(1)
+            seconds.append(time.perf_counter() - started)
+            process.kill()
+    helps = [[*fit[:3], "--help"], [*fit[:4], "--help"]]
+    helps = [timeit.timeit(lambda each=each: subprocess.run(each, capture_output=True), number=1) for each in helps]
+    return f"first update {seconds[1]:.1f} and {seconds[2]:.1f} s; --help {helps[0]:.2f} s; fit --help {helps[1]:.1f} s"
+
+
+def memory(folder: Path) -> str:
+    rows = 10_000_000
+    options = "--updates=200", "--data.stages=4", f"--seeds={[*range(8)]}", "--evaluation.fqe_updates=1"
+    fit = command(folder, rows, *options, f"--run_dir={folder}/memory")
+    # A fresh launcher, since a child's peak starts from the size of its parent.
+    report = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1)[2])"
+    peak = int(subprocess.run([sys.executable, "-c", report, *fit], capture_output=True, check=True).stdout.split()[-1])
+    data = rows * 4 * (2 * workload.OBSERVATIONS + workload.ACTIONS + 1)
+    return f"peak {peak * 1024 / 1e9:.2f} GB for {data / 1e9:.2f} GB of data and 8 seeds"
+
+
+def onnx(folder: Path) -> str:
+    options, parts = onnxruntime.SessionOptions(), []
+    options.intra_op_num_threads = 1
+    for algorithm in (TD3BC, DualPOR):
+        export_policy(untrained(algorithm, workload.write(folder / "small.hdf5", 2000)), folder / "policy.onnx")
+        session = onnxruntime.InferenceSession(folder / "policy.onnx", options)
+        inputs = {"observation": np.zeros((1, workload.OBSERVATIONS), np.float32)}
+        seconds = median(timeit.repeat(lambda: session.run(None, inputs), number=1, repeat=2000))  # noqa: B023
+        parts.append(f"{algorithm.__name__} {1e6 * seconds:.0f} µs")
+    return "; ".join(parts)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    for measure in (overhead, evaluation, loading, start_up, memory, onnx):
+        if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as scratch:
+                print(f"{measure.__name__}: {measure(Path(scratch))}", flush=True)

@@ -1,0 +1,68 @@
+"""The manual's examples, run as written but for the number of updates and compilation."""
+
+import json
+import re
+import shlex
+from contextlib import redirect_stdout
+
+import pytest
+
+from cuorl_lightning.cli import main
+from cuorl_lightning.commands.fit import FitCLI
+from cuorl_lightning.sweep.grid import read_sweep
+from tests import toy
+from tests.toy import REAL, ROOT
+
+SHORT = ["--updates=20", "--model.compiled=false", "--evaluation.fqe_updates=20", "--trainer.accelerator=cpu"]
+
+
+def examples(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / page).read_text(encoding="utf-8"), re.DOTALL)
+
+
+def run_command(line):
+    _, *arguments = shlex.split(line)
+    main([*arguments, *(SHORT if arguments[0] == "fit" else [])])
+
+
+@pytest.mark.skipif(not REAL.is_dir(), reason="the real dataset files are not in ../shared")
+def test_the_tutorial(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "pendulum_v1.1.0.h5").symlink_to(REAL / "d3rlpy" / "pendulum_v1.1.0.h5")
+    log = toy.log(5, 5)
+    last_rows = log["episode"] != [*log["episode"][1:], -1]
+    names = log | {"terminated": last_rows & False, "truncated": last_rows}
+    for language, code in examples("own-data.md"):
+        if language == "sh":
+            run_command(code)
+        else:
+            exec(code.replace("50_000", "20, compiled=False"), names)
+    assert names["action"].shape == (2,)
+    output = capsys.readouterr().out
+    assert "against the log's" in output and "95% interval" in output
+
+
+def test_an_algorithm_and_a_curriculum_from_the_users_own_module(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (_, module), (_, command) = examples("architecture.md")
+    (tmp_path / "my_methods.py").write_text(module)
+    toy.save_log(tmp_path / "logs.npz")
+    run_command(command)
+    main(["export", "mine", "--output", "mine.pt2"])
+    results = json.loads((tmp_path / "mine" / "results.json").read_text())
+    assert results["method"] == "RobustBC + AboveMedian"
+    assert results["seeds"][0]["curves"]["curriculum/selected"][-1][1] == pytest.approx(0.5, abs=0.03)
+
+
+@pytest.mark.parametrize("file", sorted(path.name for path in ROOT.glob("experiments/*.yaml")))
+def test_each_method_of_each_experiment_trains(file, point_file, tmp_path):
+    """With the settings that its real source would get, on toy data."""
+    cells = {cell.method: cell for cell in read_sweep(ROOT / "experiments" / file, tmp_path)[1]}
+    for cell in cells.values():
+        config = tmp_path / "resolved.yaml"
+        with config.open("w") as output, redirect_stdout(output), pytest.raises(SystemExit):
+            FitCLI([*cell.arguments[1:], "--print_config"])
+        small = "--seeds=[0]", "--updates=2", "--data.batch_size=8", "--evaluation.count=1"
+        main(toy.fit_arguments(point_file, cell.folder, *small, config=str(config)))
+        assert json.loads((cell.folder / "results.json").read_text())["method"] == cell.method
