@@ -9,7 +9,7 @@ when_source:
     model.init_args: {critic_hidden: [128, 128], actor_rate: 3.0e-4}
   "d4rl:*":
     updates: 1000000
-  "*antmaze-*":
+  "*antmaze-*|*Ant_maze_*":
     model.init_args:
       critic_hidden: [256, 256, 256, 256, 256]
       conservatism: 5.0

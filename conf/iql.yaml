@@ -9,6 +9,6 @@ when_source:
     updates: 1000000
   "*hopper*|*walker2d*|*halfcheetah*":
     data: {reward_scale: return_range}
-  "*antmaze-*":
+  "*antmaze-*|*Ant_maze_*":
     model.init_args: {expectile: 0.9, temperature: 10.0}
     data: {reward_shift: -1}

@@ -8,7 +8,7 @@ when_source:
   "d4rl:*":
     updates: 1000000
     model.init_args: {execute_hidden: [1024, 1024]}
-  "*antmaze-*":
+  "*antmaze-*|*Ant_maze_*":
     data: {normalise_observations: false, reward_shift: -1}
   "*antmaze-medium-*|*antmaze-large-*|*antmaze-umaze-diverse*":
     model.init_args: {policy_rate: 1.0e-4}

@@ -7,7 +7,7 @@ data:
 when_source:
   "d4rl:*":
     updates: 1000000
-  "*antmaze-*":
+  "*antmaze-*|*Ant_maze_*":
     model.init_args:
       actor_penalty: 0.002
       critic_penalty: 0.001

@@ -8,5 +8,5 @@ when_source:
   "d4rl:*":
     updates: 100000
     data: {batch_size: 16384}
-  "*antmaze-*":
+  "*antmaze-*|*Ant_maze_*":
     model.init_args: {outcome: goal}

@@ -1,12 +1,14 @@
 """The command line. A command's module is imported only when it is called, so that help is instant."""
 
 import errno
+import gc
 import pkgutil
 import signal
 import sys
 import warnings
 from collections.abc import Sequence
 
+from cuorl_lightning import workers
 from cuorl_lightning.errors import UserError
 
 COMMANDS = {
@@ -36,6 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
+    gc.set_threshold(100_000)  # collecting every 700 objects costs seconds while torch is imported and traces
     try:
         run(command, rest)
     except UserError as error:
@@ -45,6 +48,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(f"Error: {error}.{advice}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
+    finally:
+        workers.shut_down()
 
 
 def run(command: str, arguments: list[str]) -> None:

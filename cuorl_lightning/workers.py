@@ -2,11 +2,13 @@
 
 import importlib
 import os
+import signal
 import threading
 import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import cache
 from typing import Any, TypeVar
 
 import loky
@@ -26,10 +28,19 @@ def submit(function: Callable[..., T], *args: Any) -> Future[T]:
         done: Future[T] = Future()
         done.set_result(function(*args))
         return done
-    pool = loky.get_reusable_executor(
-        cores(), timeout=None, initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD
-    )
-    return pool.submit(function, *args)
+    return _pool().submit(function, *args)
+
+
+def shut_down() -> None:
+    """Drops unfinished jobs, which Python would otherwise wait for before it exits."""
+    if _pool.cache_info().currsize:
+        _pool().shutdown(kill_workers=True)
+        _pool.cache_clear()
+
+
+@cache
+def _pool() -> loky.ProcessPoolExecutor:
+    return loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD)
 
 
 def preload(module: str) -> None:
@@ -48,5 +59,6 @@ def _start_worker(parent: int) -> None:
             time.sleep(0.5)
         os._exit(1)
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     warnings.simplefilter("ignore")  # the parent has already built the same environment and shown them
     threading.Thread(target=exit_with_parent, daemon=True).start()

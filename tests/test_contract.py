@@ -114,7 +114,7 @@ def test_saved_and_exported_policies_act_alike(algorithm, tmp_path):
     [actions] = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(["action"], {"observation": observations})
     np.testing.assert_allclose(actions, expected, atol=1e-5)
     export_policy(policy, tmp_path / "policy.pt2")
-    actions = torch.export.load(tmp_path / "policy.pt2").module()(observation=torch.from_numpy(observations))
+    actions = torch.export.load(tmp_path / "policy.pt2").module()(torch.from_numpy(observations))
     np.testing.assert_allclose(actions, expected, atol=1e-5)
 
 

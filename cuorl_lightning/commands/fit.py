@@ -22,7 +22,7 @@ from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.callbacks import Evaluation, Results
 from cuorl_lightning.callbacks.checkpoint import RollingCheckpoint, SafeCheckpointIO, rewind_log
 from cuorl_lightning.callbacks.progress import UpdatesBar
-from cuorl_lightning.commands.identity import claim, default_run_dir, identity_of
+from cuorl_lightning.commands.identity import claim, default_run_dir, identity_of, refuse_changes
 from cuorl_lightning.commands.parsing import one_line_errors
 from cuorl_lightning.commands.summary import summary
 from cuorl_lightning.datamodule import OfflineData
@@ -128,10 +128,12 @@ class FitCLI(LightningCLI):
 def fit(arguments: list[str]) -> None:
     for library in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(library).setLevel(logging.ERROR)
-    torch.set_num_threads(workers.cores())
+    torch.set_num_threads(min(workers.cores(), torch.get_num_threads()))  # torch ignores a container's CPU limit
     cli = FitCLI(arguments)
     folder, trainer = cli.folder, cli.trainer
     writes = rank_zero_only.rank == 0  # type: ignore[attr-defined]
+    if not writes and folder.identity.exists():  # or this rank would wait for a first one that has refused
+        refuse_changes(folder, cli.identity)
     with claim(folder, cli.identity) if writes else nullcontext():
         if folder.results.exists():
             say(f"This run is finished.\n{summary(folder)}")

@@ -1,9 +1,9 @@
 """Turns an update into machine code: gradients, all-reduce, Adam and targets in one graph."""
 
-import copy
 import shutil
 import sysconfig
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -51,9 +51,16 @@ def compile_graph(graph: GraphModule, inputs: Sequence[Tensor], threads: int) ->
 
     # The C++ wrapper releases the GIL for a whole update, which lets seeds run side by side in threads.
     options = {"cpp.threads": threads, "size_asserts": False, "cpp_wrapper": inputs[0].is_cpu and ranks() == 1}
+    build = partial(
+        _inductor.standalone_compile,
+        graph,
+        list(inputs),
+        dynamic_shapes="from_example_inputs",
+        options={"config_patches": options},
+    )
     with torch.no_grad():
         try:
-            return _inductor.compile(copy.deepcopy(graph), list(inputs), options=options)
+            return build()
         except (InductorError, ImportError):  # a kill or a full disk can leave half a library in the cache
             with fresh_cache(delete=False):
-                return _inductor.compile(graph, list(inputs), options=options)
+                return build()

@@ -1,5 +1,6 @@
 """Runs blocks of updates the fastest way that the hardware allows."""
 
+import logging
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -81,6 +82,8 @@ class Engine:
         key, names = (phase, len(block["reward"])), list(block)
         if key not in self._cuda_graphs:
             from tensordict.nn import CudaGraphModule
+
+            logging.getLogger("tensordict").setLevel(logging.WARNING)
 
             def run_block(*columns: Tensor) -> None:
                 self._run_lane(dict(zip(names, columns, strict=True)), phase, 0)
