@@ -1,4 +1,4 @@
-# TD3+BC with our default CUORL. The default data is one part expert and two parts random; compare with td3bc.yaml.
+# TD3+BC with our default CUORL. The default data is 10% expert and 90% random; compare with td3bc.yaml.
 updates: 50000
 model:
   class_path: cuorl_lightning.algorithms.TD3BC

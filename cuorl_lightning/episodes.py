@@ -1,7 +1,6 @@
 """A set of episodes, and drawing rows from it. Memory grows with episodes and seeds, never with rows."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -24,13 +23,11 @@ class Episodes:
     def __len__(self) -> int:
         return len(self.starts)
 
-    @cached_property
-    def advantages(self) -> Tensor:
+    def advantages(self, among: Tensor | slice = slice(None)) -> Tensor:
         """Each return, less a linear fit on the episode's first observation."""
-        first = self.transitions.observations(self.starts).double()
-        first = first - first.mean(0)
+        first, returns = self.transitions.observations(self.starts[among]).double(), self.returns[among]
+        first, centred = first - first.mean(0), returns - returns.mean()
         first = first / first.square().mean(0).sqrt().clamp(min=1e-9)
-        centred = self.returns - self.returns.mean()
         ridge = RIDGE * len(first) * torch.eye(first.shape[1], device=first.device)
         return centred - first @ torch.linalg.solve(first.T @ first + ridge, first.T @ centred)
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from cuorl_lightning import from_arrays
 from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, Selection, Stage, Weighting
-from cuorl_lightning.curricula.cuorl import best_group_floor
+from cuorl_lightning.curricula.cuorl import best_group
 from cuorl_lightning.engine import Batch
 from cuorl_lightning.episodes import Episodes, Sampler
 from cuorl_lightning.scaling import Scaling
@@ -91,8 +91,8 @@ def test_advantage_weighting_discounts_an_easy_start():
 )
 def test_the_floor_keeps_the_best_group_whole(groups, kept):
     rng = np.random.default_rng(0)
-    returns = torch.tensor(np.concatenate([rng.normal(*group) for group in groups]))
-    assert (returns >= best_group_floor(returns, torch.ones_like(returns))).sum() == kept
+    returns = np.concatenate([rng.normal(*group) for group in groups])
+    assert len(best_group(episodes_of([2] * len(returns), returns))) == kept
 
 
 def test_cuorl_tightens_to_each_seeds_nearest_good_episodes():
@@ -111,6 +111,12 @@ def test_cuorl_keeps_everything_where_returns_say_little():
     decided_by_start = episodes_of([5] * 40, returns=100 * starts + np.arange(40) / 10, first=starts)
     assert CUORL().select(stage_of(sparse)).all()
     assert CUORL().select(stage_of(decided_by_start)).all()
+
+
+def test_cuorl_drops_failures_but_keeps_hard_starts():
+    starts = np.tile([0.0, 1.0], 30)
+    returns = np.r_[-100 * starts[:50] - np.arange(50) / 10, np.full(10, -2000)]
+    assert CUORL().select(stage_of(episodes_of([5] * 60, returns, starts))).tolist() == [True] * 50 + [False] * 10
 
 
 def test_steps_are_drawn_in_proportion_to_their_episodes_weight():

@@ -42,9 +42,9 @@ RECIPES = {
     "antmaze-medium-diverse": Recipe("cuorl/AntMaze-Medium-v2", 1000, "ant", "diverse"),
     "antmaze-large-play": Recipe("cuorl/AntMaze-Large-v2", 1000, "ant", "play"),
     "antmaze-large-diverse": Recipe("cuorl/AntMaze-Large-v2", 1000, "ant", "diverse"),
-    "hopper-random": Recipe("cuorl/Hopper-v2", 8000, None),
+    "hopper-random": Recipe("cuorl/Hopper-v2", 20_000, None),
     "hopper-medium": Recipe("cuorl/Hopper-v2", 400, "hopper-medium"),
-    "hopper-expert": Recipe("cuorl/Hopper-v2", 100, "hopper-expert"),
+    "hopper-expert": Recipe("cuorl/Hopper-v2", 50, "hopper-expert"),
 }
 
 

@@ -8,7 +8,7 @@ from cuorl_lightning.episodes import Episodes
 from cuorl_lightning.settings import Count, Fraction, Positive
 
 SPARSE_SHARE = 0.9  # of steps whose reward is the lowest or the highest value
-START_SHARE = 0.5  # of the variance of returns that the first observation explains
+START_SHARE, START_F = 0.3, 3.0  # of the returns' variance that the first observation explains, and its F statistic
 # The share of the returns' variance that a cut must explain. The best cut of one bell curve explains 0.64, and of
 # an even spread 0.75. Leaving less than a quarter of the steps takes the stronger evidence.
 SEPARATION, STRONG_SEPARATION, SMALL_SHARE = 0.7, 0.8, 0.25
@@ -33,33 +33,36 @@ class CUORL(Curriculum):
     def select(self, stage: Stage) -> Tensor:
         episodes = stage.episodes
         tightness = min(1.0, stage.index / (self.ramp * stage.count))
-        if tightness == 0 or returns_say_little(episodes):
+        if tightness == 0 or episodes.transitions.extreme_reward_share >= SPARSE_SHARE:
             return super().select(stage)
-        floor = torch.lerp(episodes.returns.min(), best_group_floor(episodes.returns, episodes.lengths), tightness)
-        scores = stage.scores(self.quantile, self.probes, among=episodes.returns >= floor)
+        group = best_group(episodes)
+        above_floor = episodes.returns >= torch.lerp(episodes.returns.min(), episodes.returns[group[-1]], tightness)
+        if decided_by_start(episodes, group):  # the farthest episodes are then those with the hardest starts
+            return above_floor
+        scores = stage.scores(self.quantile, self.probes, among=above_floor)
         return lowest_share(scores, episodes.lengths, 1 - tightness * (1 - self.nearest))
 
 
-def best_group_floor(returns: Tensor, lengths: Tensor) -> Tensor:
-    """The lowest return of the best group. Cuts off the lower group, by Otsu's method, while there clearly are two."""
-    returns, order = returns.sort(descending=True, stable=True)
-    steps = lengths[order].double()
-    while len(returns) > FEWEST_EPISODES:
-        weights = steps[: len(returns)] / steps[: len(returns)].sum()
+def best_group(episodes: Episodes) -> Tensor:
+    """Episode numbers, best first. Cuts off the lower group, by Otsu's method, while there clearly are two."""
+    group = episodes.returns.argsort(descending=True, stable=True)
+    while len(group) > FEWEST_EPISODES and not decided_by_start(episodes, group):
+        returns, steps = episodes.returns[group], episodes.lengths[group].double()
+        weights = steps / steps.sum()
         centred = returns - weights @ returns
         above, excess = weights.cumsum(0)[:-1], (weights * centred).cumsum(0)[:-1]
         explained = excess.square() / (above * (1 - above)) / (weights @ centred.square())
         kept = FEWEST_EPISODES + int(explained[FEWEST_EPISODES - 1 :].argmax())
-        is_small = steps[:kept].sum() < SMALL_SHARE * steps.sum()
+        is_small = steps[:kept].sum() < SMALL_SHARE * episodes.lengths.sum()
         if not explained[kept - 1] >= (STRONG_SEPARATION if is_small else SEPARATION):
             break
-        returns = returns[:kept]
-    return returns[-1]
+        group = group[:kept]
+    return group
 
 
-def returns_say_little(episodes: Episodes) -> bool:
-    """Whether a low return may be no fault of the behaviour, so that dropping the episode would lose needed states."""
-    free = len(episodes) - 1 - episodes.transitions.raw_observations.shape[1]  # the fit's degrees of freedom
-    unexplained = episodes.advantages.square().sum() / max(free, 1)
-    decided_by_start = free > 0 and unexplained < (1 - START_SHARE) * episodes.returns.var()
-    return episodes.transitions.extreme_reward_share >= SPARSE_SHARE or bool(decided_by_start)
+def decided_by_start(episodes: Episodes, group: Tensor) -> bool:
+    """Whether a low return in this group comes from a hard start, so that dropping it would lose needed states."""
+    returns, inputs = episodes.returns[group], episodes.transitions.raw_observations.shape[1]
+    total, unexplained = (returns - returns.mean()).square().sum(), episodes.advantages(group).square().sum()
+    f_statistic = (total - unexplained) / inputs * (len(group) - 1 - inputs) / unexplained
+    return bool(unexplained < (1 - START_SHARE) * total and f_statistic > START_F)

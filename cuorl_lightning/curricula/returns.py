@@ -38,6 +38,6 @@ class AdvantageWeighting(Curriculum):
     temperature: Positive = 0.1
 
     def select(self, stage: Stage) -> Tensor:
-        advantages = stage.episodes.advantages
+        advantages = stage.episodes.advantages()
         scaled = (advantages - advantages.min()) / (advantages.max() - advantages.min()).clamp(min=1e-9)
         return (scaled / self.temperature).softmax(0)
