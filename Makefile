@@ -52,3 +52,4 @@ datasets/%.hdf5: | install
 
 mixes: $(foreach r,hopper walker2d,$(foreach q,expert medium random,datasets/$(r)-$(q).hdf5))
 	$(BIN)/cuorl sweep experiments/mixes.yaml
+	$(BIN)/cuorl sweep experiments/cql-mix.yaml

@@ -8,7 +8,7 @@ data:
   normalise_observations: false
   reward_shift: -1
 evaluation:
-  episodes: 30
+  episodes: 40
 trainer:
   callbacks:
     - class_path: cuorl_lightning.callbacks.SecretaryStopping

@@ -15,6 +15,8 @@ from cuorl_lightning.envs.steering import egocentric
 
 ACTION_NOISE = 0.2
 MEAN_GOAL_OFFSET = 0.75
+# D4RL's ant keeps moving at its goal. Ours would stand still, so it circles, tightly enough to clear the walls.
+ORBIT = 0.3
 Variant = Literal["fixed", "play", "diverse"]
 
 
@@ -37,7 +39,7 @@ def follow_waypoints(env_id: str, variant: Variant, controller: Behaviour, seeds
         for seed in seeds:
             rng = np.random.default_rng([seed, 1])
             start, goal = draw_trip(maze, variant, rng)
-            routes, target = maze.routes_to(goal), maze.draw_goal(goal, rng)
+            routes, target = maze.routes_to(goal), maze.centre(goal) + MEAN_GOAL_OFFSET
             env.reset(seed=seed)
             env.data.qpos[:2] += maze.centre(start)
             observations, actions = [env.observe()], []
@@ -45,7 +47,8 @@ def follow_waypoints(env_id: str, variant: Variant, controller: Behaviour, seeds
                 position = observations[-1][:2]
                 cell = routes.get(maze.cell_at(position), goal)
                 x, y = (target if cell == goal else maze.centre(cell)) - position
-                action = controller.act(egocentric(observations[-1], math.atan2(y, x)))
+                swerve = math.pi / 2 * min(2, ORBIT**2 / (x * x + y * y)) if cell == goal else 0
+                action = controller.act(egocentric(observations[-1], math.atan2(y, x) + swerve))
                 actions.append((action + noise).clip(-1, 1).astype(np.float32))
                 env.simulate(actions[-1])
                 observations.append(env.observe())
