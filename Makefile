@@ -3,7 +3,6 @@ BIN := .venv/bin
 
 .PHONY: install train test lint gpu benchmark mixes
 
-# On a machine with no GPU, run `.venv/bin/pip install` for a CPU build of the pinned torch first to save 3 GB.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'

@@ -11,6 +11,8 @@ ROOT = PACKAGE / "packaged" if (PACKAGE / "packaged").is_dir() else PACKAGE.pare
 def find_config(name: str) -> Path:
     """A file, or else a preset by name, as `td3bc`, `td3bc.yaml` or `conf/td3bc.yaml`."""
     if Path(name).is_file():
+        if not Path(name).read_bytes().strip():
+            raise UserError(f"The config file {name} is empty.")
         return Path(name)
     presets = sorted([*ROOT.glob("conf/*.yaml"), *ROOT.glob("callbacks/*.yaml")])
     for preset in presets:

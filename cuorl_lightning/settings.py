@@ -13,6 +13,9 @@ class Limit:
     wording: str
     holds: Callable[[Any], bool]
 
+    def __repr__(self) -> str:  # shown by --help
+        return self.wording
+
 
 Count = Annotated[int, Limit("at least 1", lambda value: value >= 1)]
 Positive = Annotated[float, Limit("above 0", lambda value: 0 < value < math.inf)]

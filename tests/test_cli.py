@@ -84,6 +84,7 @@ def test_evaluate_and_export_need_only_the_folder(finished, tmp_path, capsys):
         ("--upddates=1", "upddates"),
         ("--updates=0", "updates must be at least 1"),
         ("--updates=many", "updates"),
+        ("--updates=2.5", "whole number"),
         ("--seeds=[1,1]", "Seeds must be different"),
         ("--model.discount=2", "discount must be between 0 and 1"),
         ("--data.batch_size=0", "batch_size must be at least 1"),
@@ -132,7 +133,7 @@ def test_each_config_trains_on_any_data_and_has_full_size_settings(preset, point
 def test_source_settings_yield_to_flags_and_presets_add_up(capsys):
     chosen = settings(
         capsys,
-        *("--config", "conf/dualpor_antmaze.yaml", "--updates", "7", "--config", "video"),
+        *("--config", "conf/dualpor_antmaze.yaml", "--updates", "7e0", "--config", "video"),
         *("--data.source", "d4rl:antmaze-umaze-v2"),
     )
     assert (chosen["updates"], chosen["model"]["init_args"]["alpha"]) == (7, 10)
@@ -179,5 +180,6 @@ def test_video_is_written_without_a_display(point_file, tmp_path, monkeypatch):
     import imageio
 
     monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setenv("MUJOCO_GL", "disable")  # the toy draws itself, so the test needs no graphics library
     main(fit_arguments(point_file, tmp_path, "--config=video", f"--data.env={ENV}"))
     assert len(imageio.mimread(tmp_path / "videos/seed_0.mp4")) == toy.STEPS

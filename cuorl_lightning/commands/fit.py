@@ -58,13 +58,13 @@ class FitCLI(LightningCLI):
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         add = parser.add_argument
-        add("--updates", type=int, default=Algorithm.updates, help="Gradient updates per seed.")
+        add("--updates", type=int | float, default=Algorithm.updates, help="Gradient updates per seed.")
         add("--seeds", type=list[int] | int, default=[0], help="One agent is trained for each.")
         add("--run_dir", type=str | None, help="The run's folder. By default, one in runs/ named after its settings.")
         add("--name", type=str | None, help="The method's name in reports.")
         add("--checkpoint_seconds", type=float, default=15.0, help="The least time between checkpoints.")
         add("--when_source", type=dict[str, dict], default={}, help="Settings for sources that match a pattern.")
-        parser.link_arguments("updates", "model.init_args.updates")
+        parser.link_arguments("updates", "model.init_args.updates", whole_number)
         parser.link_arguments("seeds", "model.init_args.seeds", lambda s: (s,) if isinstance(s, int) else tuple(s))
         parser.add_class_arguments(Evaluation, "evaluation")
 
@@ -84,7 +84,8 @@ class FitCLI(LightningCLI):
                 if all(any(fnmatch(str(source), each) for each in pattern.split("|")) for source in sources):
                     arguments[places[0] + 1 : places[0] + 1] = ["--config", json.dumps(settings)]
             self.config = parser.parse_args(arguments)
-        self.config.when_source = {}
+        model = self.config.model.init_args
+        self.config.when_source, self.config.updates, self.config.seeds = {}, model.updates, list(model.seeds)
         for key in FIXED_TRAINER_KEYS:
             if self.config.trainer[key] != parser.get_default(f"trainer.{key}"):
                 raise UserError(f"trainer.{key} cannot be set. Use --updates, --data.stages or --model.precision.")
@@ -123,6 +124,13 @@ class FitCLI(LightningCLI):
         if options["logger"] in (None, True):
             options["logger"] = TensorBoardLogger(self.folder.tensorboard, "", "", default_hp_metric=False)
         return Trainer(**options)
+
+
+def whole_number(value: float) -> int:
+    """Lets a count be typed as 1e6."""
+    if value % 1:
+        raise UserError(f"updates must be a whole number, not {value}.")
+    return int(value)
 
 
 def fit(arguments: list[str]) -> None:

@@ -1,6 +1,7 @@
 """A function's signature and docstring as a command's options, with errors of one line."""
 
 import inspect
+import re
 from argparse import ArgumentError
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,6 +11,12 @@ from jsonargparse import ArgumentParser
 
 from cuorl_lightning.errors import UserError
 
+# Lines in which jsonargparse explains how it tried each type of a union.
+PARSER_DETAIL = re.compile(
+    r"$|Does not validate|Subtypes:|Errors:|Expected a <class 'NoneType'>|Expected a path but|Problem with given"
+    r"|Given value( type:|: (Namespace|NestedArg))"
+)
+
 
 @contextmanager
 def one_line_errors() -> Iterator[None]:
@@ -17,7 +24,8 @@ def one_line_errors() -> Iterator[None]:
         yield
     except ArgumentError as error:
         lines = (line.strip(" -") for line in str(error).splitlines())
-        raise UserError(" ".join(line for line in lines if line)) from error
+        message = " ".join(dict.fromkeys(line for line in lines if not PARSER_DETAIL.match(line)))
+        raise UserError(message.replace("Parser key", "Option").replace('"<unicode string>"', "the file")) from error
 
 
 def call_with_arguments(function: Callable[..., None], command: str, arguments: list[str]) -> None:
