@@ -50,14 +50,14 @@ def test_a_dead_rank_ends_the_job_which_resumes_on_two_nodes(point_file, tmp_pat
 
     def fit(folder):
         rule = "--config=secretary_printed", "--trainer.callbacks.monitor=loss/critic", "--trainer.callbacks.mode=min"
-        return [*arguments(point_file, tmp_path / folder, 24), *rule]
+        return [*arguments(point_file, tmp_path / folder, 40), "--data.curriculum=CUORL", *rule]
 
     whole = toy.run(*fit("whole"), *TWO_RANKS, env=LOOPBACK)
     assert whole.returncode == 0, whole.stderr
     assert whole.stdout.count("Score") == 1
     assert len(list((tmp_path / "whole/tensorboard").glob("events.*"))) == 1
     rows = json.loads((tmp_path / "whole/results.json").read_text())["seeds"]
-    assert all(row["updates"] < 600 and len(row["scores"]) == 4 for row in rows)
+    assert all(row["updates"] < 400 and len(row["scores"]) == 4 for row in rows)
 
     job = subprocess.Popen(toy.command(*fit("broken"), *TWO_RANKS), cwd=toy.ROOT, env=LOOPBACK)
     wait_for_new_checkpoint(job, tmp_path / "broken/checkpoint.ckpt")

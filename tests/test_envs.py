@@ -5,7 +5,7 @@ import pytest
 from gymnasium.envs.mujoco import MujocoEnv
 from gymnasium.utils.env_checker import check_env
 
-from cuorl_lightning.envs.maze import LAYOUTS, Maze
+from cuorl_lightning.envs.maze import Maze
 from tests.toy import REAL
 
 NAMES = ["Hopper", "HalfCheetah", "Walker2d", "AntMaze-UMaze", "AntMaze-Medium", "AntMaze-Large"]
@@ -74,7 +74,7 @@ def test_the_goal_is_drawn_per_episode_and_ends_it():
     assert env.step(np.zeros(8))[1:3] == (1, True)
 
 
-@pytest.mark.parametrize(("name", "length"), zip(LAYOUTS, (6, 10, 14), strict=True))
+@pytest.mark.parametrize(("name", "length"), [("UMaze", 6), ("Medium", 10), ("Large", 14)])
 def test_shortest_routes(name, length):
     maze = Maze(name)
     routes, path = maze.routes_to(maze.goal), [(0, 0)]

@@ -22,7 +22,7 @@ SIGNALS = signal.SIGKILL, signal.SIGTERM, signal.SIGINT
 
 
 def arguments(source, folder, stages):
-    options = [f"--updates={25 * stages}", f"--data.stages={stages}", "--seeds=[0,1]", "--checkpoint_seconds=0"]
+    options = [f"--updates={10 * stages}", f"--data.stages={stages}", "--seeds=[0,1]", "--checkpoint_seconds=0"]
     options += ["--config=secretary", "--evaluation.overlap=true", f"--evaluation.count={stages // 2}"]
     options += ["--data.curriculum=Selection", f"--data.curriculum.uses={stages}", "--model.actor_rate=1e-5"]
     return toy.fit_arguments(source, folder, *options)
@@ -57,13 +57,13 @@ def wait_for_new_checkpoint(process, checkpoint):
 
 
 def test_kills_change_nothing(point_file, tmp_path):
-    rng, stages = random.Random(0), 30 + 6 * KILLS
+    rng, stages = random.Random(0), 40 + 14 * KILLS
     main(arguments(point_file, tmp_path / "whole", stages))
     command = toy.command(*arguments(point_file, tmp_path / "killed", stages))
     for kill in range(KILLS):
         process = subprocess.Popen(command, cwd=toy.ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         wait_for_new_checkpoint(process, tmp_path / "killed" / "checkpoint.ckpt")
-        time.sleep(rng.uniform(0, 0.2))
+        time.sleep(rng.uniform(0, 0.1))
         process.send_signal(SIGNALS[kill % 3])
         assert "Traceback" not in process.communicate(timeout=100)[1]
         assert process.returncode != 0
