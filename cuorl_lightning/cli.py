@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import os
 import pkgutil
 import signal
 import sys
@@ -34,10 +35,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if command in ("-h", "--help"):
         print(USAGE)
         return
-    # Lightning's own handler would end a preempted run with status 0.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if not sys.warnoptions:
         warnings.simplefilter("ignore")
+        os.environ["PYTHONWARNINGS"] = "ignore"  # for helper processes
     gc.set_threshold(100_000)  # collecting every 700 objects costs seconds while torch is imported and traces
     try:
         run(command, rest)

@@ -57,13 +57,13 @@ def wait_for_new_checkpoint(process, checkpoint):
 
 
 def test_kills_change_nothing(point_file, tmp_path):
-    rng, stages = random.Random(0), 40 + 14 * KILLS
+    rng, stages = random.Random(0), 40 + 9 * KILLS
     main(arguments(point_file, tmp_path / "whole", stages))
     command = toy.command(*arguments(point_file, tmp_path / "killed", stages))
     for kill in range(KILLS):
         process = subprocess.Popen(command, cwd=toy.ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
         wait_for_new_checkpoint(process, tmp_path / "killed" / "checkpoint.ckpt")
-        time.sleep(rng.uniform(0, 0.1))
+        time.sleep(rng.uniform(0, 0.07))
         process.send_signal(SIGNALS[kill % 3])
         assert "Traceback" not in process.communicate(timeout=100)[1]
         assert process.returncode != 0

@@ -3,8 +3,8 @@
 import json
 import logging
 import math
+import os
 import signal
-import sys
 from contextlib import nullcontext
 from fnmatch import fnmatch
 from pathlib import Path
@@ -14,7 +14,6 @@ import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import TensorBoardLogger
-from lightning.pytorch.utilities.exceptions import SIGTERMException
 from lightning_utilities.core.rank_zero import rank_zero_only
 
 from cuorl_lightning import workers
@@ -134,6 +133,10 @@ def whole_number(value: float) -> int:
 
 
 def fit(arguments: list[str]) -> None:
+    # A run survives a kill at any moment, so it exits at once. An exception raised from a handler can be swallowed or
+    # leave a lock held, and Lightning's own handler would end a preempted run with status 0.
+    for each in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(each, lambda number, _: os._exit(128 + number))
     for library in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(library).setLevel(logging.ERROR)
     torch.set_num_threads(min(workers.cores(), torch.get_num_threads()))  # torch ignores a container's CPU limit
@@ -155,9 +158,6 @@ def fit(arguments: list[str]) -> None:
         for logger in [] if resuming else trainer.loggers:
             tracked = {"delivered_score": math.nan} if isinstance(logger, TensorBoardLogger) else None
             logger.log_hyperparams(cli.identity, tracked)
-        try:
-            trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=folder.checkpoint if resuming else None)
-        except SIGTERMException:
-            sys.exit(128 + signal.SIGTERM)
+        trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=folder.checkpoint if resuming else None)
         if writes:
             say(summary(folder))
