@@ -51,4 +51,5 @@ datasets/%.hdf5: | install
 
 mixes: $(foreach r,hopper walker2d,$(foreach q,expert medium random,datasets/$(r)-$(q).hdf5))
 	$(BIN)/cuorl sweep experiments/mixes.yaml
+	$(BIN)/cuorl sweep experiments/nearness.yaml
 	$(BIN)/cuorl sweep experiments/cql-mix.yaml

@@ -8,7 +8,7 @@ data:
     class_path: cuorl_lightning.curricula.CUORL
 when_source:
   "bundled:hopper-*":  # sized for two CPU cores
-    model.init_args: {critic_hidden: [128, 128], actor_rate: 3.0e-4}
+    model.init_args: {critic_hidden: [128, 128], samples: 2, actor_rate: 1.0e-3, critic_rate: 1.0e-3}
   "d4rl:*":
     updates: 1000000
   "*antmaze-*|*Ant_maze_*":

@@ -85,7 +85,7 @@ class OfflineData(Settings, LightningDataModule):
         data, model = self.dataset, self._model()
         for note in data.notes:
             say(f"Note: {note}")
-        self.scaling = Scaling.fit(data, self.normalise_observations)
+        self.scaling = Scaling.fit(data, normalise_observations=False)
         device = model.trainer.strategy.root_device
         self.transitions = Transitions(data, self.scaling, device, self._reward_factor(), self.reward_shift)
         if (self.transitions.reward_scale, self.reward_shift) != (1, 0):
@@ -94,9 +94,16 @@ class OfflineData(Settings, LightningDataModule):
         self.episodes = Episodes(data, self.transitions, training)
         self.held_out = Episodes(data, self.transitions, held_out)
         self.plan = self.curriculum or Curriculum()
+        self._core = self.plan.core(self.episodes)
+        left_out = training[~self._core.cpu().numpy()]
+        self.rescale(Scaling.fit(data, self.normalise_observations, left_out).state_dict())
         self.stage_count = min(self.plan.stage_count(self.stages, self.episodes), model.updates)
         self.stage = 0
         self.uses = torch.zeros(len(model.seeds), len(training), dtype=torch.int32, device=device)
+
+    def rescale(self, state: dict[str, Tensor]) -> None:
+        for scaling in (self.scaling, self.transitions.scaling):  # the policies' on the CPU, and the device's copy
+            scaling.load_state_dict(state)
 
     def train_dataloader(self) -> "StageLoader":
         stage, updates = min(self.stage, self.stage_count - 1), self._model().updates
@@ -107,7 +114,7 @@ class OfflineData(Settings, LightningDataModule):
     def draw(self, block_sizes: list[int]) -> Iterator[Tensor]:
         """Re-scores the episodes, then yields this stage's rows as [updates, seeds, batch]."""
         model = self._model()
-        stage = Stage(self.stage, self.stage_count, self.episodes, self.uses, model.action_distance)
+        stage = Stage(self.stage, self.stage_count, self.episodes, self._core, self.uses, model.action_distance)
         self._episode_weights = self.plan.select(stage).double().expand_as(self.uses)
         sampler = Sampler(self.episodes, self._episode_weights)
         device = self.transitions.device

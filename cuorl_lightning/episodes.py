@@ -25,7 +25,7 @@ class Episodes:
 
     def advantages(self, among: Tensor | slice = slice(None)) -> Tensor:
         """Each return, less a linear fit on the episode's first observation."""
-        first, returns = self.transitions.observations(self.starts[among]).double(), self.returns[among]
+        first, returns = self.transitions.raw_observations[self.starts[among]].double(), self.returns[among]
         first, centred = first - first.mean(0), returns - returns.mean()
         first = first / first.square().mean(0).sqrt().clamp(min=1e-9)
         ridge = RIDGE * len(first) * torch.eye(first.shape[1], device=first.device)

@@ -1,9 +1,11 @@
 """The change of units between a user's data and the networks."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from cuorl_lightning.data import Dataset
@@ -27,12 +29,19 @@ class Scaling(nn.Module):
         self.register_buffer("action_high", action_high)
 
     @classmethod
-    def fit(cls, data: Dataset, normalise_observations: bool = True) -> Self:
+    def fit(cls, data: Dataset, normalise_observations: bool = True, left_out: ArrayLike = ()) -> Self:
+        """The observations of the episodes numbered in `left_out` do not count."""
         mean, std = np.zeros(data.observations.shape[1]), np.ones(data.observations.shape[1])
         if normalise_observations:
-            mean = data.observations.mean(0, dtype=np.float64)
-            chunks = np.array_split(data.observations, len(data) // CHUNK_ROWS + 1)
-            spread = np.sqrt(sum(np.square(chunk - mean).sum(0) for chunk in chunks) / len(data))
+            counts = np.repeat(~np.isin(np.arange(len(data.episode_lengths)), left_out), data.episode_lengths)
+            chunks = [slice(start, start + CHUNK_ROWS) for start in range(0, len(data), CHUNK_ROWS)]
+
+            def average(value: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+                parts = (value(data.observations[rows][counts[rows]].astype(np.float64)) for rows in chunks)
+                return sum(part.sum(0) for part in parts) / counts.sum()
+
+            mean = average(lambda observations: observations)
+            spread = np.sqrt(average(lambda observations: np.square(observations - mean)))
             std = np.where(spread > 1e-6 * np.abs(mean), spread, 1.0)  # a constant column varies by rounding alone
         actions = torch.from_numpy(data.actions)
         return cls(torch.from_numpy(mean).float(), torch.from_numpy(std).float(), actions.amin(0), actions.amax(0))

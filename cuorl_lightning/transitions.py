@@ -44,15 +44,36 @@ class Transitions:
     def actions(self, rows: Tensor) -> Tensor:
         return self.scaling.action(take(self.raw_actions, rows))
 
+    def rewards(self, rows: Tensor) -> Tensor:
+        return take(self.raw_rewards, rows) * self.reward_scale + self.reward_shift
+
     def gather(self, rows: Tensor) -> dict[str, Tensor]:
         """The columns of a `Batch`, each of the shape of `rows` and its own size."""
         return {
             "observation": self.observations(rows),
             "action": self.actions(rows),
-            "reward": take(self.raw_rewards, rows) * self.reward_scale + self.reward_shift,
+            "reward": self.rewards(rows),
             "next_observation": self.next_observations(rows),
             "alive": (~take(self.terminated, rows)).float(),
             "has_next": take(self.has_next, rows).float(),
+        }
+
+    def look_ahead(self, rows: Tensor, steps: int, discount: float) -> dict[str, Tensor]:
+        """The columns that turn each row into one transition of up to `steps` steps of its episode.
+
+        `reward` is their discounted sum up to a termination, and `alive` holds all of the discounts but the first.
+        """
+        offsets = torch.arange(steps, device=rows.device)
+        last = torch.minimum(rows + steps, self.episode_end(rows)) - 1
+        spanned = torch.minimum(rows.unsqueeze(-1) + offsets, last.unsqueeze(-1))
+        ended = take(self.terminated, spanned)
+        endings = ended.cumsum(-1)
+        counts = (offsets <= (last - rows).unsqueeze(-1)) & (endings == ended)
+        return {
+            "reward": (self.rewards(spanned) * counts * discount**offsets).sum(-1),
+            "next_observation": self.next_observations(last),
+            "alive": (endings[..., -1] == 0) * discount ** (last - rows),
+            "has_next": take(self.has_next, last).float(),
         }
 
     def episode_of(self, rows: Tensor) -> Tensor:

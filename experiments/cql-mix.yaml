@@ -1,9 +1,9 @@
 # CQL with and without the curriculum, at a size that two CPU cores can run.
 output: runs/cql-mix
-seeds: [0]
+seeds: [0, 1, 2]
 settings:
-  updates: 10000
-  model: {critic_hidden: [128, 128], actor_rate: 3.0e-4}
+  updates: 20000
+  model: {critic_hidden: [128, 128], samples: 2, actor_rate: 1.0e-3, critic_rate: 1.0e-3}
   evaluation: {count: 10, episodes: 5, final_episodes: 20}
 methods:
   CQL: cql

@@ -11,10 +11,6 @@ methods:
     data.curriculum: AdvantageWeighting
     datasets: [hopper-random50, hopper-random90, hopper-medium50, walker2d-random50, walker2d-random90, walker2d-medium50]
   CUORL: {config: cuorl_td3bc}
-  Floor only:
-    config: cuorl_td3bc
-    data.curriculum.nearest: 1.0
-    datasets: [walker2d-medium50]
 datasets:
   hopper-expert:
     data.source: datasets/hopper-expert.hdf5

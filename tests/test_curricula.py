@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from cuorl_lightning import from_arrays
 from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, Selection, Stage, Weighting
-from cuorl_lightning.curricula.cuorl import best_group
 from cuorl_lightning.engine import Batch
 from cuorl_lightning.episodes import Episodes, Sampler
 from cuorl_lightning.scaling import Scaling
@@ -14,12 +13,12 @@ from cuorl_lightning.transitions import Transitions
 from tests import toy
 
 
-def episodes_of(lengths, returns=None, first=None, rewards=None):
+def episodes_of(lengths, returns=None, first=None, rewards=None, actions=None):
     rng, episode = np.random.default_rng(0), np.repeat(np.arange(len(lengths)), lengths)
     observations = rng.normal(size=(len(episode), 1)) if first is None else np.repeat(first, lengths)[:, None]
     if rewards is None:
         rewards = rng.random(len(episode)) if returns is None else np.repeat(np.divide(returns, lengths), lengths)
-    actions = rng.uniform(-1, 1, (len(episode), 1))
+    actions = rng.uniform(-1, 1, (len(episode), 1)) if actions is None else np.repeat(actions, lengths)[:, None]
     data = from_arrays(observations, actions, rewards, next_observations=observations, episode=episode)
     return Episodes(data, Transitions(data, Scaling.fit(data)), np.arange(len(lengths)))
 
@@ -31,7 +30,7 @@ def stage_of(episodes, index=9, count=10, uses=None):
         return (torch.tensor([-1.0, 1.0]).view(2, 1, 1) - action).norm(dim=-1)
 
     uses = torch.zeros(2, len(episodes), dtype=torch.int32) if uses is None else uses
-    return Stage(index, count, episodes, uses, distance)
+    return Stage(index, count, episodes, CUORL().core(episodes), uses, distance)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -79,28 +78,71 @@ def test_advantage_weighting_discounts_an_easy_start():
 
 
 @pytest.mark.parametrize(
-    ("groups", "kept"),
+    "groups",
     [
-        ([(3000, 30, 200)], 200),
-        ([(3000, 30, 100), (20, 10, 900)], 100),
-        ([(3000, 30, 20), (20, 10, 2000)], 20),
-        ([(3000, 30, 100), (1500, 200, 100), (0, 10, 100)], 100),
-        ([(-100, 10, 100), (-900, 100, 100)], 100),
-        ([(9000, 1, 1), (100, 1, 300)], 301),
+        [(3000, 30, 100), (20, 10, 900)],
+        [(3000, 30, 12), (20, 10, 2000)],
+        [(3000, 30, 100), (1500, 200, 100), (0, 10, 100)],
+        [(4500, 80, 30), (3500, 200, 60), (1500, 600, 40), (0, 10, 100)],
+        [(-100, 10, 100), (-900, 100, 100)],
+        [(5, 0, 20), (1, 0, 50)],
     ],
 )
-def test_the_floor_keeps_the_best_group_whole(groups, kept):
+def test_the_best_group_is_the_best_policys_episodes(groups):
     rng = np.random.default_rng(0)
     returns = np.concatenate([rng.normal(*group) for group in groups])
-    assert len(best_group(episodes_of([2] * len(returns), returns))) == kept
+    rewards = np.column_stack([noise := rng.random(len(returns)).round(2) * 4, returns - noise]).ravel()
+    core = CUORL().core(episodes_of([2] * len(returns), rewards=rewards))
+    assert core.nonzero()[:, 0].tolist() == list(range(groups[0][2]))
 
 
-def test_cuorl_tightens_to_each_seeds_nearest_good_episodes():
-    episodes = episodes_of([4] * 40, np.r_[np.full(20, 100.0), np.arange(20.0)])
-    assert CUORL().select(stage_of(episodes, index=0)).all()
-    chosen = CUORL(nearest=0.5).select(stage_of(episodes))
-    for seed, scores in enumerate(stage_of(episodes).scores(0.95)):
-        assert chosen[seed].nonzero()[:, 0].tolist() == sorted(scores[:20].argsort()[:10].tolist())
+def test_the_best_group_of_one_policy_is_most_of_it_and_not_a_lucky_few():
+    returns = np.r_[np.random.default_rng(0).normal(1000, 100, 1000), 1600, 1700]
+    assert CUORL().core(episodes_of([2] * len(returns), returns)).float().mean() > 0.7
+
+
+def two_groups():
+    """Poor episodes, 2 that act -1 and 20 that act +1, after 20 good ones that act about 0 but for one, at +1."""
+    actions = np.r_[1, np.linspace(-0.1, 0.1, 19), [-1] * 2, [1] * 20]
+    return episodes_of([4] * 42, np.r_[100 + np.arange(20) / 10, np.arange(22.0)], actions=actions)
+
+
+def test_cuorl_starts_on_the_best_episodes_then_adds_what_is_near_to_each_seed():
+    episodes = two_groups()
+    assert CUORL().select(stage_of(episodes, index=1)).tolist() == [0] * 10 + [1] * 10 + [0] * 22
+    first, second = CUORL().select(stage_of(episodes, index=2)).tolist()
+    assert first == [0] + [1] * 21 + [0] * 20, "a far episode is left out, even above the floor"
+    assert second == [1] * 20 + [0] * 2 + [0.25] * 20, "those under the floor get at most a fifth of the draws"
+    assert CUORL(reach=0).select(stage_of(episodes, index=2)).tolist() == [1] * 20 + [0] * 22
+
+
+def test_between_searches_cuorl_scores_only_what_each_seed_has_used():
+    uses = torch.zeros(2, 42, dtype=torch.int32)
+    uses[0, [20, 30]] = 1
+    chosen = CUORL().select(stage_of(two_groups(), index=3, uses=uses))
+    assert chosen[:, 20:].nonzero().tolist() == [[0, 0]]
+
+
+def test_cuorl_can_narrow_to_each_seeds_nearest_episodes():
+    chosen = CUORL(nearest=0.25).select(stage_of(two_groups()))
+    assert [row.nonzero()[:, 0].tolist() for row in chosen] == [[1, 2, 3, 4, 5], [0, 16, 17, 18, 19]]
+
+
+def test_poor_data_changes_neither_the_scaling_nor_a_resumed_runs_own(tmp_path):
+    def source(name, shift, reward):
+        rng, episode = np.random.default_rng(shift), np.arange(200) // 5
+        states, actions = rng.normal(shift, 1, (2, 200, 2)), rng.uniform(-1, 1, (200, 2))
+        states[0, ::5], rewards = 0, reward + rng.random(200)  # both sources start alike
+        return from_arrays(states[0], actions, rewards, next_observations=states[1], episode=episode, name=name)
+
+    good, poor = source("good", 0, 50), source("poor", 9, 0)
+    model = toy.train(toy.make("bc"), CUORL(), source=[good, poor])
+    np.testing.assert_allclose(model.policy().scaling.observation_mean, good.observations.mean(0), atol=1e-6)
+    np.testing.assert_allclose(model.policy().scaling.observation_std, good.observations.std(0), rtol=1e-5)
+    model.trainer.save_checkpoint(tmp_path / "run.ckpt")
+    resumed = toy.train(toy.make("bc"), source=[good, poor], ckpt_path=tmp_path / "run.ckpt")
+    for scaling in (resumed.policy().scaling, resumed.data.transitions.scaling):
+        toy.assert_same(scaling.state_dict(), model.policy().scaling.state_dict())
 
 
 def test_cuorl_keeps_everything_where_returns_say_little():

@@ -12,6 +12,7 @@ LAYERS = [
     {"datamodule"},
     {"evaluation", "exporting", "sources"},
     {"collect", "curricula", "policy"},
+    {"losses"},
     {"engine", "episodes"},
     {"transitions"},
     {"scaling"},

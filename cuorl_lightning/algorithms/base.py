@@ -50,7 +50,7 @@ class Algorithm(Agent, LightningModule):
         return (0,)
 
     def extra_columns(self, transitions: Transitions, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
-        """More columns for these rows, as `batch.extra`."""
+        """More columns for these rows, as `batch.extra`. One with the name of a standard column replaces it."""
         return {}
 
     def calibrate(self, transitions: Transitions) -> None:
@@ -138,6 +138,7 @@ class Algorithm(Agent, LightningModule):
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.journal.load_state_dict(checkpoint["journal"])
         self._stopped_weights = checkpoint["stopped_weights"]
+        self.data.rescale(checkpoint["scaling"])
         self.trainer.should_stop = not self.journal.running or self.journal.updates == self.updates
 
     def _start_noise(self) -> None:

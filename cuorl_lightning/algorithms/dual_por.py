@@ -23,7 +23,7 @@ class DualPOR(POR):
         return 2
 
     def goal(self, observation: Tensor) -> Tensor:
-        goal_a, goal_b = self.guide.mean(observation).unbind(1)
+        goal_a, goal_b = self.goals(self.guide, observation).unbind(1)
         a_is_better = self.state_value(goal_a) >= self.state_value(goal_b)
         weight_a = torch.where(a_is_better, self.eta, 1 - self.eta).unsqueeze(-1)
         return weight_a * goal_a + (1 - weight_a) * goal_b

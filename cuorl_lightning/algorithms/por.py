@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from cuorl_lightning.algorithms.base import Algorithm
-from cuorl_lightning.algorithms.losses import advantage_weight, bellman_error, expectile_loss
 from cuorl_lightning.engine import Batch, Step
+from cuorl_lightning.losses import advantage_weight, bellman_error, expectile_loss
 from cuorl_lightning.networks import Blueprint, Critics, Gaussians, frozen_copy
-from cuorl_lightning.settings import Fraction, NonNegative, Positive, Widths
+from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive, Widths
+from cuorl_lightning.transitions import Transitions
 
 
 class POR(Algorithm):
@@ -20,6 +21,8 @@ class POR(Algorithm):
         execute_hidden: Widths of the execute policy's hidden layers.
         expectile: How near V is to the best logged outcome; 0.5 is their mean.
         alpha: The factor on the Bellman residual in the weights, or on V for the `value` objective.
+        horizon: How many steps ahead a goal lies, and how many the residual spans. The papers have 1.
+        relative: Whether guides give, and the execute policy takes, a goal's offset from the state.
         guide_objective: `residual` imitates weighted next states; `value` maximises V near a behaviour guide.
         pretraining: The share of the run that fits the behaviour guide of the `value` objective.
         weighted_execute: Whether the execute policy's loss has the guide's weights.
@@ -34,6 +37,8 @@ class POR(Algorithm):
     execute_hidden: Widths = (256, 256)
     expectile: Fraction = 0.9
     alpha: NonNegative = 10.0
+    horizon: Count = 1
+    relative: bool = False
     guide_objective: Literal["residual", "value"] = "residual"
     pretraining: Fraction = 0.1
     weighted_execute: bool = False
@@ -59,9 +64,12 @@ class POR(Algorithm):
         if self.guide_objective == "value":
             self.behaviour = Gaussians(blueprint, size, self.hidden, size)
 
+    def extra_columns(self, transitions: Transitions, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
+        return transitions.look_ahead(rows, self.horizon, self.discount) if self.horizon > 1 else {}
+
     def update(self, batch: Batch, step: Step) -> None:
         residuals = self.residuals(batch)
-        weight = advantage_weight(residuals.amax(1), self.alpha)  # the residual of the lower V
+        weight = advantage_weight(residuals.amax(1) / self.horizon, self.alpha)  # the residual of the lower V
         step.minimise(self.value, expectile_loss(residuals, self.expectile).mean(1), self.value_rate)
         if self.guide_objective == "value":
             pretraining = step.progress(self.guide) < self.pretraining
@@ -80,11 +88,11 @@ class POR(Algorithm):
 
     def imitation_loss(self, guide: Gaussians, batch: Batch) -> Tensor:
         """-log p(s' | g(s)). Summing over guides trains each on its own."""
-        return -guide.log_prob(guide.mean(batch.observation), batch.next_observation).sum(1) * batch.has_next
+        return -guide.log_prob(self.goals(guide, batch.observation), batch.next_observation).sum(1) * batch.has_next
 
     def value_guide_loss(self, batch: Batch) -> Tensor:
-        goals = self.guide.sample(self.guide.mean(batch.observation), batch.noise.transpose(1, 2))
-        behaviour_mean, loss = self.behaviour.mean(batch.observation), torch.zeros_like(batch.reward)
+        goals = self.guide.sample(self.goals(self.guide, batch.observation), batch.noise.transpose(1, 2))
+        behaviour_mean, loss = self.goals(self.behaviour, batch.observation), torch.zeros_like(batch.reward)
         for goal in goals.unbind(1):
             value = self.state_value(goal)
             log_prob = self.behaviour.log_prob(behaviour_mean, goal).squeeze(1)
@@ -92,15 +100,22 @@ class POR(Algorithm):
         return loss
 
     def execute_loss(self, batch: Batch, weight: Tensor) -> Tensor:
-        mean = self.execute.mean(batch.observation, batch.next_observation)
+        mean = self.action_towards(batch.observation, batch.next_observation)
         loss = -self.execute.log_prob(mean, batch.action).squeeze(1) * batch.has_next
         return weight * loss if self.weighted_execute else loss
 
+    def goals(self, guide: Gaussians, observation: Tensor) -> Tensor:
+        """[seeds, guides, batch, observation]"""
+        return guide.mean(observation) + observation.unsqueeze(1) if self.relative else guide.mean(observation)
+
     def goal(self, observation: Tensor) -> Tensor:
-        return self.guide.mean(observation).squeeze(1)
+        return self.goals(self.guide, observation).squeeze(1)
+
+    def action_towards(self, observation: Tensor, goal: Tensor) -> Tensor:
+        return self.execute.mean(observation, goal - observation if self.relative else goal)
 
     def act(self, observation: Tensor) -> Tensor:
-        return self.execute.mean(observation, self.goal(observation)).squeeze(1)
+        return self.action_towards(observation, self.goal(observation)).squeeze(1)
 
     def state_value(self, observation: Tensor) -> Tensor:
         return self.value(observation).amin(1)

@@ -3,8 +3,8 @@
 from torch import Tensor
 
 from cuorl_lightning.algorithms.base import Algorithm
-from cuorl_lightning.algorithms.losses import bellman_error
 from cuorl_lightning.engine import Batch, Step
+from cuorl_lightning.losses import bellman_error
 from cuorl_lightning.networks import MLP, Blueprint, Critics, frozen_copy
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive, Widths
 

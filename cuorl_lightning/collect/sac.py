@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.engine import Batch, Engine, Learner, Optimisers, Step
+from cuorl_lightning.losses import bellman_error
 from cuorl_lightning.networks import Blueprint, Critics, LogScalar, TanhGaussian, frozen_copy, stream
 
 DISCOUNT, POLYAK, RATE, BATCH_SIZE = 0.99, 0.005, 1e-3, 256
@@ -38,8 +39,7 @@ class SAC(Learner):
         with torch.no_grad():
             action, log_prob = self.actor.sample(batch.next_observation, batch.noise[:, :, 1])
             soft_value = self.target_critic(batch.next_observation, action).amin(1) - self.temperature() * log_prob
-            target = batch.reward + DISCOUNT * batch.alive * soft_value
-        return (self.critic(batch.observation, batch.action) - target.unsqueeze(1)).square().sum(1)
+        return bellman_error(self.critic(batch.observation, batch.action), batch, DISCOUNT, soft_value).square().sum(1)
 
     def behaviour(self) -> Behaviour:
         arrays = [parameter.detach()[0, 0].numpy().copy() for parameter in self.actor.parameters()]

@@ -10,7 +10,7 @@ from cuorl_lightning.collect import sac
 from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.collect.recording import Episode, in_bounds, in_parallel, roll_out, write_minari
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.evaluation.task import make_env
+from cuorl_lightning.evaluation.task import make_env, require_continuous_episodes
 from cuorl_lightning.messages import say
 from cuorl_lightning.storage import atomic
 
@@ -46,8 +46,7 @@ def collect(
         space = raw.action_space
         if not (isinstance(space, gym.spaces.Box) and space.is_bounded()):
             raise UserError(f"{env} has the actions {space}; SAC needs bounded, continuous ones.")
-        if raw.spec is None or raw.spec.max_episode_steps is None:
-            raise UserError(f"{env} has no time limit. Register it with max_episode_steps.")
+        require_continuous_episodes(raw, env)
         unit_box = gym.spaces.Box(-1, 1, (gym.spaces.flatdim(space),))
         flat = gym.wrappers.FlattenObservation(raw)
         scaled = gym.wrappers.TransformAction(flat, partial(in_bounds, space=space), unit_box)

@@ -21,6 +21,7 @@ class Stage:
     index: int
     count: int
     episodes: Episodes
+    core: Tensor  # what the curriculum's `core` gave before training
     uses: Tensor  # [seeds, episodes]: each episode's weights in earlier stages, rounded up and summed
     distance: Distance
 
@@ -57,6 +58,10 @@ class Curriculum(Settings):
 
     def stage_count(self, requested: int, episodes: Episodes) -> int:
         return requested
+
+    def core(self, episodes: Episodes) -> Tensor:
+        """A mask of the episodes that training centres on. Observations are scaled to their mean and spread."""
+        return torch.ones_like(episodes.returns, dtype=torch.bool)
 
     def select(self, stage: Stage) -> Tensor:
         """How often each episode's steps are drawn in this stage: [episodes] or [seeds, episodes], in any unit."""

@@ -1,68 +1,89 @@
-"""Our default: CUORL's selection by nearness, with reuse, above a return floor that rises."""
+"""Our default: CUORL's selection by nearness, with reuse, growing outwards from the best returns."""
+
+import math
 
 import torch
 from torch import Tensor
 
 from cuorl_lightning.curricula.base import Curriculum, Stage, lowest_share
 from cuorl_lightning.episodes import Episodes
-from cuorl_lightning.settings import Count, Fraction, Positive
+from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive
 
 SPARSE_SHARE = 0.9  # of steps whose reward is the lowest or the highest value
 START_SHARE, START_F = 0.3, 3.0  # of the returns' variance that the first observation explains, and its F statistic
-# The share of the returns' variance that a cut must explain. The best cut of one bell curve explains 0.64, and of
-# an even spread 0.75. Leaving less than a quarter of the steps takes the stronger evidence.
-SEPARATION, STRONG_SEPARATION, SMALL_SHARE = 0.7, 0.8, 0.25
+BAND = 0.1  # of the range of returns: how far the floor lies under the highest peak
 FEWEST_EPISODES = 10
+UNDER_FLOOR = 0.25  # draws from under the floor, at most, per draw from above it
 
 
 class CUORL(Curriculum):
-    """Trains on the episodes nearest to the policy among those above a floor. Uses all data where returns say little.
+    """Starts on the best episodes, then adds those near to the policy. Uses all data where returns say little.
 
     Args:
-        nearest: The share of the steps above the floor that each stage keeps. 1 leaves the floor alone.
-        ramp: The share of the run over which floor and nearness tighten, from keeping everything.
+        reach: How far an episode may be, as a multiple of the usual score above the floor. 0 leaves the floor alone.
+        nearest: The share of the steps within reach that each stage keeps. Lower it to follow one behaviour.
+        ramp: The share of the run on the best episodes alone, and between two searches under the floor.
         quantile: β, the quantile of an episode's action distances that is its score.
         probes: How many steps of each episode are scored.
     """
 
-    nearest: Positive = 0.8
+    reach: NonNegative = 1.5
+    nearest: Positive = 1.0
     ramp: Positive = 0.2
-    quantile: Fraction = 0.95
+    quantile: Fraction = 0.5
     probes: Count = 64
 
+    def core(self, episodes: Episodes) -> Tensor:
+        """The episodes above the floor."""
+        returns = episodes.returns
+        if is_sparse(episodes):
+            return super().core(episodes)
+        floor = return_floor(returns, episodes.lengths)
+        lower_floors = torch.linspace(float(returns.min()), floor, 10, dtype=returns.dtype)
+        return returns >= next((low for low in lower_floors if decided_by_start(episodes, returns >= low)), floor)
+
     def select(self, stage: Stage) -> Tensor:
-        episodes = stage.episodes
-        tightness = min(1.0, stage.index / (self.ramp * stage.count))
-        if tightness == 0 or episodes.transitions.extreme_reward_share >= SPARSE_SHARE:
-            return super().select(stage)
-        group = best_group(episodes)
-        above_floor = episodes.returns >= torch.lerp(episodes.returns.min(), episodes.returns[group[-1]], tightness)
-        if decided_by_start(episodes, group):  # the farthest episodes are then those with the hardest starts
-            return above_floor
-        scores = stage.scores(self.quantile, self.probes, among=above_floor)
-        return lowest_share(scores, episodes.lengths, 1 - tightness * (1 - self.nearest))
+        episodes, above, period = stage.episodes, stage.core, math.ceil(self.ramp * stage.count)
+        if self.reach == 0 or is_sparse(episodes) or decided_by_start(episodes, above):
+            return above
+        # Only the better half, because one lucky episode of a poor policy would bring all of its others near.
+        best = episodes.returns >= lowest_of_best(episodes.returns, int(above.sum()) // 2)
+        if stage.index < period:
+            return best
+        # Scoring a million poor steps costs half a stage, so between searches only those once chosen are scored.
+        candidates = above | (stage.uses > 0) | (stage.index % period == 0)
+        scores = stage.scores(self.quantile, self.probes, among=candidates.any(0))
+        usual = scores[:, above].quantile(0.75, dim=1, keepdim=True)  # that of the half which was not trained on
+        near = best | (candidates & (scores <= self.reach * usual))
+        chosen = lowest_share(scores.where(near, torch.inf), episodes.lengths, self.nearest)
+        over, under = ((episodes.lengths * (chosen & side)).sum(1, keepdim=True) for side in (above, ~above))
+        return chosen * torch.where(above, 1, (UNDER_FLOOR * over.clamp(min=1) / under).clamp(max=1))
 
 
-def best_group(episodes: Episodes) -> Tensor:
-    """Episode numbers, best first. Cuts off the lower group, by Otsu's method, while there clearly are two."""
-    group = episodes.returns.argsort(descending=True, stable=True)
-    while len(group) > FEWEST_EPISODES and not decided_by_start(episodes, group):
-        returns, steps = episodes.returns[group], episodes.lengths[group].double()
-        weights = steps / steps.sum()
-        centred = returns - weights @ returns
-        above, excess = weights.cumsum(0)[:-1], (weights * centred).cumsum(0)[:-1]
-        explained = excess.square() / (above * (1 - above)) / (weights @ centred.square())
-        kept = FEWEST_EPISODES + int(explained[FEWEST_EPISODES - 1 :].argmax())
-        is_small = steps[:kept].sum() < SMALL_SHARE * episodes.lengths.sum()
-        if not explained[kept - 1] >= (STRONG_SEPARATION if is_small else SEPARATION):
-            break
-        group = group[:kept]
-    return group
+def lowest_of_best(returns: Tensor, count: int = 0) -> Tensor:
+    return returns.topk(min(max(count, FEWEST_EPISODES), len(returns))).values[-1]
+
+
+def is_sparse(episodes: Episodes) -> bool:
+    return episodes.transitions.extreme_reward_share >= SPARSE_SHARE
+
+
+def return_floor(returns: Tensor, lengths: Tensor) -> float:
+    """One band under the highest peak of the returns' density, which mean shift finds from the top down."""
+    band = BAND * (returns.max() - returns.quantile(0.01, interpolation="lower"))
+    centre = start = lowest_of_best(returns)
+    if band == 0:
+        return float(start)
+    for _ in range(100):
+        steps = lengths * ((returns - centre).abs() <= band)
+        centre = returns @ steps.double() / steps.sum()
+    return float(min(centre - band, start))
 
 
 def decided_by_start(episodes: Episodes, group: Tensor) -> bool:
     """Whether a low return in this group comes from a hard start, so that dropping it would lose needed states."""
     returns, inputs = episodes.returns[group], episodes.transitions.raw_observations.shape[1]
     total, unexplained = (returns - returns.mean()).square().sum(), episodes.advantages(group).square().sum()
-    f_statistic = (total - unexplained) / inputs * (len(group) - 1 - inputs) / unexplained
-    return bool(unexplained < (1 - START_SHARE) * total and f_statistic > START_F)
+    freedom = len(returns) - 1 - inputs
+    f_statistic = (total - unexplained) / inputs * freedom / unexplained
+    return bool(freedom >= FEWEST_EPISODES and unexplained < (1 - START_SHARE) * total and f_statistic > START_F)

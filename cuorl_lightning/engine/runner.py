@@ -41,8 +41,8 @@ class Engine:
         state = dict(self._update.named_parameters()) | dict(self._update.named_buffers())
         self._states = [{name: tensor.detach()[lane] for name, tensor in state.items()} for lane in self._lanes]
         self._lane_threads = max(1, threads // len(self._lanes))
-        # With a few more lanes than cores, letting the system share the cores beats leaving one idle.
-        workers = min(len(self._lanes), 2 * threads - 1)
+        # Where lanes do not divide evenly, letting the system share the cores beats leaving one idle.
+        workers = min(len(self._lanes), 2 * threads - 1 if len(self._lanes) % threads else threads)
         self._pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(self._lane_threads,))
         self._parallel = workers > 1
         hardware.keep_freed_memory()

@@ -9,6 +9,7 @@ from torch import Tensor
 from cuorl_lightning.engine import Batch, Engine, Learner, Optimisers, Step
 from cuorl_lightning.engine.ranks import rank
 from cuorl_lightning.episodes import Episodes, Sampler
+from cuorl_lightning.losses import bellman_error
 from cuorl_lightning.networks import Blueprint, Critics, frozen_copy, stream
 from cuorl_lightning.policy import Policy
 from cuorl_lightning.transitions import take
@@ -34,8 +35,7 @@ class FittedQ(Learner):
 
     def update(self, batch: Batch, step: Step) -> None:
         next_value = self.target_critic(batch.next_observation, batch.extra["next_action"]).squeeze(1)
-        target = batch.reward + DISCOUNT * batch.alive * next_value
-        error = self.critic(batch.observation, batch.action).squeeze(1) - target
+        error = bellman_error(self.critic(batch.observation, batch.action), batch, DISCOUNT, next_value).squeeze(1)
         step.minimise(self.critic, error.square() * batch.extra["known"], RATE, cosine=True)
         step.track(self.target_critic, self.critic, POLYAK)
 

@@ -83,13 +83,17 @@ def find_task(env: str | None, data: Dataset) -> Task | None:
         return None
 
 
+def require_continuous_episodes(env: gym.Env, env_id: str) -> None:
+    if not isinstance(env.action_space, gym.spaces.Box):
+        raise UserError(f"{env_id} has {env.action_space} actions; only continuous ones are supported.")
+    if env.spec is None or env.spec.max_episode_steps is None:
+        raise UserError(f"{env_id} has no time limit. Register it with max_episode_steps.")
+
+
 def checked(task: Task, observation_size: int, action_size: int, observation_keys: tuple[str, ...]) -> Task:
     """The task with the environment's own reference scores, once it is known to fit these sizes."""
     with task.make() as env:
-        if not isinstance(env.action_space, gym.spaces.Box):
-            raise UserError(f"{task.env_id} has {env.action_space} actions; only continuous ones are supported.")
-        if env.spec is None or env.spec.max_episode_steps is None:
-            raise UserError(f"{task.env_id} has no time limit. Register it with max_episode_steps.")
+        require_continuous_episodes(env, task.env_id)
         sizes = flatten_observation(env.reset(seed=0)[0], observation_keys).size, gym.spaces.flatdim(env.action_space)
         if sizes != (observation_size, action_size):
             raise UserError(
