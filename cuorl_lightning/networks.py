@@ -11,6 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from cuorl_lightning.errors import UserError
+
 M = TypeVar("M", bound=nn.Module)
 ALL = slice(None)
 LOG_STD_RANGE = (-5, 2)
@@ -28,6 +30,10 @@ class Blueprint:
     def __init__(self, seeds: Sequence[int], observation_size: int, action_size: int) -> None:
         self.observation_size, self.action_size = observation_size, action_size
         self._streams = [stream(seed, "weights") for seed in seeds]
+
+    def require_columns(self, setting: str, columns: Sequence[int]) -> None:
+        if len(set(columns) & set(range(self.observation_size))) < len(columns):
+            raise UserError(f"{setting} must be different columns between 0 and {self.observation_size - 1}.")
 
     def uniform(self, *shape: int, bound: float) -> nn.Parameter:
         draws = [torch.empty(shape).uniform_(-bound, bound, generator=generator) for generator in self._streams]

@@ -40,6 +40,9 @@ class RunFolder:
     def policy(self, seed: int) -> Path:
         return self.path / "policies" / f"seed_{seed}.pt"
 
+    def kept_policy(self, seed: int, updates: int) -> Path:
+        return self.path / "policies" / f"seed_{seed}_at_{updates}.pt"
+
     def video(self, seed: int) -> Path:
         return self.path / "videos" / f"seed_{seed}.mp4"
 

@@ -18,6 +18,7 @@ from tests.toy import ALGORITHMS, CASES, assert_same, make, train
 
 every_case = pytest.mark.parametrize(("algorithm", "curriculum"), CASES)
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
+COVERED_BY_A_VARIANT = ("cql", "por", "dual-por", "rvs-goal")  # compiling takes a while
 
 
 @every_case
@@ -30,7 +31,7 @@ def test_a_seed_alone_equals_that_seed_in_a_pack(algorithm, curriculum):
 
 @pytest.mark.parametrize(
     ("algorithm", "curriculum"),
-    [(name, "weighting" if name == "td3bc" else None) for name in ALGORITHMS if name not in ("cql", "por", "rvs-goal")],
+    [(name, "weighting" if name == "td3bc" else None) for name in ALGORITHMS if name not in COVERED_BY_A_VARIANT],
 )
 def test_compiled_equals_eager(algorithm, curriculum):
     eager, compiled = (train(make(algorithm, seeds=(0, 1), compiled=on), curriculum) for on in (False, True))
@@ -132,6 +133,7 @@ LESSONS = {  # settings, and expert episodes; the methods that learn values see 
     "por": (GUIDED | {"alpha": 20}, 0),
     "por-value": (GUIDED | {"alpha": 50}, 0),
     "dual-por": (GUIDED | {"alpha": 20}, 0),
+    "dual-por-maze": (GUIDED | {"alpha": 20}, 0),
 }
 
 

@@ -242,6 +242,22 @@ def test_dual_por_follows_equation_2(eta):
     close(model.act(batch.observation), array(model.execute.mean, s, refined))
 
 
+def test_the_maze_form_plans_on_positions_with_offsets_and_a_mixture():
+    model, batch = built("dual-por-maze", horizon=5, alpha=2.0, position=(3, 1))
+    model.update(batch, step := Recorder())
+    s, a, r, following, alive, has_next = columns(batch)
+    body, place, later = s[:, [0, 2]], s[:, [3, 1]], following[:, [3, 1]]
+    residual = r + 0.99 * alive * lower_value(model.target_value, later) - lower_value(model.value, place)
+    offsets = [array(model.guide.mean, place, member=member) for member in (0, 1)]
+    mixture = sum(density(later - place, *guide) for guide in zip(offsets, model.guide.log_std[0], strict=True))
+    close(step.losses[model.guide], -np.exp(2 * residual / 5) * np.log(mixture) * has_next)
+
+    likelihood = density(a, array(model.execute.mean, body, later - place), model.execute.log_std[0, 0])
+    close(step.losses[model.execute], -np.log(likelihood) * has_next)
+    first_wins = lower_value(model.value, place + offsets[0]) >= lower_value(model.value, place + offsets[1])
+    close(model.act(batch.observation), array(model.execute.mean, body, np.where(first_wins[:, None], *offsets)))
+
+
 def test_rebrac_penalises_both_actor_and_target():
     model, batch = built("rebrac", actor_penalty=0.3, critic_penalty=0.2)
     logged_next = torch.rand(1, ROWS, ACTIONS)

@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 REAL = ROOT.parent / "shared" / "data" / "real"
 ENV, STEPS = "tests.toy:Point-v0", 12
 SMALL = (16, 16)
+MAZE_SWITCHES = {"mixture": True, "weighted_execute": False, "eta": 1.0}
 ALGORITHMS = {
     "bc": (BC, {}),
     "td3bc": (TD3BC, {}),
@@ -29,6 +30,7 @@ ALGORITHMS = {
     "por": (POR, {"execute_hidden": SMALL}),
     "por-value": (POR, {"execute_hidden": SMALL, "guide_objective": "value", "pretraining": 0.3}),
     "dual-por": (DualPOR, {"execute_hidden": SMALL}),
+    "dual-por-maze": (DualPOR, {"execute_hidden": SMALL, "horizon": 2, "position": (1, 0)} | MAZE_SWITCHES),
 }
 CURRICULA = {
     "cuorl": CUORL,

@@ -12,9 +12,11 @@ class DualPOR(POR):
 
     Args:
         eta: η, the weight of the goal with the higher value. 0.5 is a plain mean.
+        mixture: Whether the guides fit the data together, as two modes. In the paper each fits all of it.
     """
 
     eta: Fraction = 0.7
+    mixture: bool = False
     alpha: NonNegative = 1.0
     weighted_execute: bool = True
 
@@ -22,8 +24,11 @@ class DualPOR(POR):
     def guides(self) -> int:
         return 2
 
+    def joint_log_prob(self, log_probs: Tensor) -> Tensor:
+        return log_probs.logsumexp(1) if self.mixture else super().joint_log_prob(log_probs)
+
     def goal(self, observation: Tensor) -> Tensor:
         goal_a, goal_b = self.goals(self.guide, observation).unbind(1)
-        a_is_better = self.state_value(goal_a) >= self.state_value(goal_b)
+        a_is_better = self.goal_value(goal_a) >= self.goal_value(goal_b)
         weight_a = torch.where(a_is_better, self.eta, 1 - self.eta).unsqueeze(-1)
         return weight_a * goal_a + (1 - weight_a) * goal_b

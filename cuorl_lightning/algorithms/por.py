@@ -1,5 +1,6 @@
 """Policy-guided offline RL (Xu et al., 2022)."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -22,7 +23,8 @@ class POR(Algorithm):
         expectile: How near V is to the best logged outcome; 0.5 is their mean.
         alpha: The factor on the Bellman residual in the weights, or on V for the `value` objective.
         horizon: How many steps ahead a goal lies, and how many the residual spans. The papers have 1.
-        relative: Whether guides give, and the execute policy takes, a goal's offset from the state.
+        position: The observation columns that hold a position. If set, values and guides work on it alone, and the
+            execute policy sees the goal's offset in its place. By default a goal is a whole state, as in the papers.
         guide_objective: `residual` imitates weighted next states; `value` maximises V near a behaviour guide.
         pretraining: The share of the run that fits the behaviour guide of the `value` objective.
         weighted_execute: Whether the execute policy's loss has the guide's weights.
@@ -38,7 +40,7 @@ class POR(Algorithm):
     expectile: Fraction = 0.9
     alpha: NonNegative = 10.0
     horizon: Count = 1
-    relative: bool = False
+    position: tuple[int, ...] = ()
     guide_objective: Literal["residual", "value"] = "residual"
     pretraining: Fraction = 0.1
     weighted_execute: bool = False
@@ -53,14 +55,17 @@ class POR(Algorithm):
         return 1
 
     def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
-        return (self.guides, observation_size) if self.guide_objective == "value" else (0,)
+        return (self.guides, len(self.position) or observation_size) if self.guide_objective == "value" else (0,)
 
     def build(self, blueprint: Blueprint) -> None:
-        size = blueprint.observation_size
+        observations = blueprint.observation_size
+        size = len(self.position) or observations
+        blueprint.require_columns("position", self.position)
         self.value = Critics(blueprint, size, self.hidden, norm=self.layer_norm)
         self.target_value = frozen_copy(self.value)
         self.guide = Gaussians(blueprint, size, self.hidden, size, members=self.guides)
-        self.execute = Gaussians(blueprint, 2 * size, self.execute_hidden, blueprint.action_size)
+        inputs = observations if self.position else 2 * observations
+        self.execute = Gaussians(blueprint, inputs, self.execute_hidden, blueprint.action_size)
         if self.guide_objective == "value":
             self.behaviour = Gaussians(blueprint, size, self.hidden, size)
 
@@ -81,41 +86,62 @@ class POR(Algorithm):
         step.minimise(self.execute, self.execute_loss(batch, weight), self.policy_rate, cosine=True)
         step.track(self.target_value, self.value, self.polyak)
 
+    def place(self, observation: Tensor) -> Tensor:
+        """The part of an observation that values and guides work on."""
+        return columns_of(observation, self.position) if self.position else observation
+
     def residuals(self, batch: Batch) -> Tensor:
         """r + γ V'(s') - V(s) for each of the two value networks."""
-        next_value = self.target_value(batch.next_observation).amin(1)
-        return bellman_error(self.value(batch.observation), batch, self.discount, next_value)
+        next_value = self.target_value(self.place(batch.next_observation)).amin(1)
+        return bellman_error(self.value(self.place(batch.observation)), batch, self.discount, next_value)
 
     def imitation_loss(self, guide: Gaussians, batch: Batch) -> Tensor:
-        """-log p(s' | g(s)). Summing over guides trains each on its own."""
-        return -guide.log_prob(self.goals(guide, batch.observation), batch.next_observation).sum(1) * batch.has_next
+        """-log p(s' | g(s))."""
+        log_probs = guide.log_prob(self.goals(guide, batch.observation), self.place(batch.next_observation))
+        return -self.joint_log_prob(log_probs) * batch.has_next
+
+    def joint_log_prob(self, log_probs: Tensor) -> Tensor:
+        """Summing over guides trains each on its own."""
+        return log_probs.sum(1)
 
     def value_guide_loss(self, batch: Batch) -> Tensor:
         goals = self.guide.sample(self.goals(self.guide, batch.observation), batch.noise.transpose(1, 2))
         behaviour_mean, loss = self.goals(self.behaviour, batch.observation), torch.zeros_like(batch.reward)
         for goal in goals.unbind(1):
-            value = self.state_value(goal)
+            value = self.goal_value(goal)
             log_prob = self.behaviour.log_prob(behaviour_mean, goal).squeeze(1)
             loss = loss - self.alpha * value / batch.mean(value.abs()) - log_prob
         return loss
 
     def execute_loss(self, batch: Batch, weight: Tensor) -> Tensor:
-        mean = self.action_towards(batch.observation, batch.next_observation)
+        mean = self.action_towards(batch.observation, self.place(batch.next_observation))
         loss = -self.execute.log_prob(mean, batch.action).squeeze(1) * batch.has_next
         return weight * loss if self.weighted_execute else loss
 
     def goals(self, guide: Gaussians, observation: Tensor) -> Tensor:
-        """[seeds, guides, batch, observation]"""
-        return guide.mean(observation) + observation.unsqueeze(1) if self.relative else guide.mean(observation)
+        """The mean of each guide: [seeds, guides, batch, goal]."""
+        place = self.place(observation)
+        return guide.mean(place) + place.unsqueeze(1) if self.position else guide.mean(place)
 
     def goal(self, observation: Tensor) -> Tensor:
         return self.goals(self.guide, observation).squeeze(1)
 
+    def goal_value(self, goal: Tensor) -> Tensor:
+        return self.value(goal).amin(1)
+
     def action_towards(self, observation: Tensor, goal: Tensor) -> Tensor:
-        return self.execute.mean(observation, goal - observation if self.relative else goal)
+        if not self.position:
+            return self.execute.mean(observation, goal)
+        others = [column for column in range(observation.shape[-1]) if column not in self.position]
+        return self.execute.mean(columns_of(observation, others), goal - self.place(observation))
 
     def act(self, observation: Tensor) -> Tensor:
         return self.action_towards(observation, self.goal(observation)).squeeze(1)
 
     def state_value(self, observation: Tensor) -> Tensor:
-        return self.value(observation).amin(1)
+        return self.goal_value(self.place(observation))
+
+
+def columns_of(observation: Tensor, columns: Sequence[int]) -> Tensor:
+    """Slices, because a list as an index would put a constant from the host in the graph."""
+    return torch.cat([observation[..., :0], *(observation[..., column : column + 1] for column in columns)], -1)

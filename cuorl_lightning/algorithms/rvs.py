@@ -35,8 +35,7 @@ class RvS(Algorithm):
 
     def build(self, blueprint: Blueprint) -> None:
         size = len(self.goal_columns) if self.outcome == "goal" else 1
-        if self.outcome == "goal" and not set(self.goal_columns) <= set(range(blueprint.observation_size)):
-            raise UserError(f"RvS: goal_columns must be between 0 and {blueprint.observation_size - 1}.")
+        blueprint.require_columns("goal_columns", self.goal_columns if self.outcome == "goal" else ())
         if self.target is not None and torch.tensor(self.target).numel() != size:
             raise UserError(f"RvS: the target for outcome {self.outcome} has {size} number(s), not {self.target}.")
         self.actor = MLP(blueprint, blueprint.observation_size + size, self.hidden, blueprint.action_size)

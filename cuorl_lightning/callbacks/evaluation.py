@@ -51,9 +51,14 @@ class Evaluation(Settings, Callback):
         if self._task:
             workers.preload(__name__)
 
-    def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
+    @property
+    def is_due(self) -> bool:
+        """Whether an evaluation follows the stage that has just ended."""
         stage, stages = self._data.stage, self._data.stage_count
-        if stage * self.count // stages == (stage - 1) * self.count // stages:
+        return stage * self.count // stages > (stage - 1) * self.count // stages
+
+    def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
+        if not self.is_due:
             return
         self._collect()
         for seed in model.journal.running:

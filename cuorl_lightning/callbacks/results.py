@@ -15,6 +15,10 @@ from cuorl_lightning.run_folder import FORMAT_VERSION, RunFolder
 from cuorl_lightning.storage import write_json
 
 
+class KeepPolicies(Callback):
+    """Has `Results` save each seed's policy at every evaluation, and not only the delivered one."""
+
+
 class Results(Callback):
     """Writes what `evaluate`, `export` and `report` read.
 
@@ -34,6 +38,13 @@ class Results(Callback):
         if self._folder.results.exists():
             raise UserError(f"{self._folder.path} already holds a finished run. Choose another folder.")
         self._evaluation = evaluations[0]
+
+    def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
+        journal, keeps = model.journal, any(isinstance(callback, KeepPolicies) for callback in self._callbacks)
+        if keeps and self._evaluation.is_due and trainer.is_global_zero:
+            for seed in model.seeds:
+                if journal.stopped_at.get(seed, journal.updates) == journal.updates:
+                    model.policy(seed).save(self._folder.kept_policy(seed, journal.updates))
 
     def on_fit_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
         delivered = self._evaluation.conclude()
