@@ -12,8 +12,24 @@ evaluation:
 trainer:
   callbacks:
     - class_path: cuorl_lightning.callbacks.SecretaryStopping
-when_source:  # the paper gives no settings, so these are POR's
-  "d4rl:*":
+when_source:
+  "bundled:antmaze-medium-*|bundled:antmaze-large-*":  # ours. The paper's form is --config por --model DualPOR
+    model.init_args:
+      position: [0, 1]
+      horizon: 20
+      mixture: true
+      eta: 1.0
+      weighted_execute: false
+      alpha: 50.0
+      discount: 0.999
+      polyak: 0.02
+      hidden: [128, 128]
+      execute_hidden: [256, 256, 256]
+      layer_norm: true
+      value_rate: 1.0e-3
+      policy_rate: 2.0e-3
+    data: {reward_scale: 0.1, reward_shift: -0.1}
+  "d4rl:*":  # the paper gives no settings, so these are POR's
     updates: 1000000
     model.init_args: {alpha: 10.0, execute_hidden: [512, 512]}
     evaluation: {count: 40, episodes: 50}

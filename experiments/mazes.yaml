@@ -1,19 +1,20 @@
-# Stitching on the bundled mazes, at a size for one GPU. Dual POR runs to the end, so its curves can test stopping rules.
+# Stitching on the bundled mazes, at a size for two CPU cores. For a GPU, add --set '{updates: 1000000}'.
 output: runs/mazes
 seeds: [0, 1, 2]
 settings:
-  updates: 300000
-  evaluation.episodes: 40
+  updates: 40000
+  evaluation: {count: 2, episodes: 10, deliver: last}
 methods:
-  BC: bc
-  RvS: rvs
-  IQL: iql
-  ReBRAC: rebrac
-  POR: por
-  Dual POR:
+  Ours:  # runs to the end, so that rescore.py can try the stopping rules on its curves
     config: dualpor_antmaze
-    trainer.callbacks: null
-    grid: {model.eta: [0.5, 0.7, 1.0]}
+    trainer.callbacks: [{class_path: cuorl_lightning.callbacks.KeepPolicies}]
+    evaluation.count: 20
+  POR: por
+  Dual POR: {config: por, model: DualPOR}
+  IQL: iql
+  BC: bc
+  RvS: {config: rvs, model.hidden: [256, 256]}
+  ReBRAC: rebrac
 datasets:
   medium: bundled:antmaze-medium-diverse
   large: bundled:antmaze-large-diverse
