@@ -28,12 +28,30 @@ USAGE = "\n".join(
         "\nStart with `cuorl fit --config dualpor_antmaze`. `cuorl COMMAND --help` lists a command's options.",
     ]
 )
+# The full list needs torch and Lightning, which take seconds to import.
+FIT_USAGE = """usage: cuorl fit --config NAME [options]
+
+Train one agent per seed. Repeating a command resumes its run.
+
+  --config NAME            a YAML file or a preset, such as td3bc; may be repeated
+  --data.source SRC        a path, a Minari id, d4rl:NAME, bundled:NAME, or a list "[a,b]"
+  --data.env ID            the Gymnasium id to score in, or none
+  --data.curriculum NAME   CUORL, Selection, Weighting, ReturnFilter or AdvantageWeighting
+  --updates N              gradient updates per seed
+  --seeds "[0,1,2]"        one agent is trained for each
+  --run_dir DIR            the run's folder; by default one in runs/
+  --print_config           show the resulting settings, and stop
+
+`cuorl fit --help all` lists every option, and `cuorl fit --model.help TD3BC` those of an algorithm."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help"):
         print(USAGE)
+        return
+    if command == "fit" and rest in (["-h"], ["--help"]):
+        print(FIT_USAGE)
         return
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     if not sys.warnoptions:

@@ -43,6 +43,11 @@ class Blueprint:
         return nn.Parameter(torch.full((len(self._streams), *shape), value))
 
 
+def _of(members: slice, *parameters: Tensor) -> Sequence[Tensor]:
+    """Skips a slice of everything, which in a rollout costs as much as the arithmetic."""
+    return parameters if members is ALL else [parameter[:, members] for parameter in parameters]
+
+
 class Linear(nn.Module):
     """[seeds, members, batch, inputs] -> [seeds, members, batch, outputs], in float32 whatever the matmul's type."""
 
@@ -52,7 +57,7 @@ class Linear(nn.Module):
         self.bias = blueprint.uniform(members, 1, outputs, bound=inputs**-0.5)
 
     def forward(self, x: Tensor, members: slice) -> Tensor:
-        weight, bias = self.weight[:, members], self.bias[:, members]
+        weight, bias = _of(members, self.weight, self.bias)
         if weight.shape[-1] == 1:  # fuses with its neighbours when compiled, which a matmul does not
             return (x * weight.mT).sum(-1, keepdim=True) + bias
         if weight.shape[:2] == (1, 1):  # a compiled batch of one would copy each transposed operand
@@ -67,7 +72,8 @@ class LayerNorm(nn.Module):
         self.bias = blueprint.constant(members, 1, width)
 
     def forward(self, x: Tensor, members: slice) -> Tensor:
-        return functional.layer_norm(x, x.shape[-1:]) * self.gain[:, members] + self.bias[:, members]
+        gain, bias = _of(members, self.gain, self.bias)
+        return functional.layer_norm(x, x.shape[-1:]) * gain + bias
 
 
 class Ensemble(nn.Module):
@@ -87,11 +93,12 @@ class Ensemble(nn.Module):
 
     def forward(self, *inputs: Tensor, members: slice = ALL) -> Tensor:
         x = torch.cat(inputs, -1).unsqueeze(1)
+        last, norms = len(self.layers) - 1, list(self.norms)
         for depth, layer in enumerate(self.layers):
             x = layer(x, members)
-            if self.norms:
-                x = self.norms[depth](x, members)
-            x = (x if layer is self.layers[-1] else x.to(self.hidden_dtype)).relu()
+            if norms:
+                x = norms[depth](x, members)
+            x = (x if depth == last else x.to(self.hidden_dtype)).relu()
         return self.head(x, members)
 
 

@@ -9,7 +9,7 @@ import timeit
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from statistics import median
 from unittest.mock import patch
@@ -57,25 +57,35 @@ def overhead(folder: Path) -> str:
     """Stages as long as those of a default 50,000-update run. Sampling and gathering count as the bare loop."""
     source, parts = workload.write(folder / "1m.hdf5", 1_000_000), []
     options = "--updates=10000", "--data.stages=8", "--evaluation.count=4", "--checkpoint_seconds=5"
-    for curriculum in (Curriculum, CUORL, Selection):
+    for curriculum, *settings in ([Curriculum], [CUORL], [Selection], [Selection, "--data.curriculum.probes=250"]):
         with (
             timed((TD3BC, "on_train_epoch_start"), (TD3BC, "on_train_end")) as hooks,
             timed((Engine, "run"), (TD3BC, "_block"), (Sampler, "draw")) as bare,
             timed((OfflineJudge, "__init__"), (OfflineJudge, "action_distance")) as judging,
             timed((curriculum, "select")) as scoring,
         ):
-            ours.run_fit("td3bc", source, *options, f"--data.curriculum={curriculum.__name__}")
+            ours.run_fit("td3bc", source, *options, f"--data.curriculum={curriculum.__name__}", *settings)
         first, last = hooks[0][0], hooks[-1][1]
         bare, judging, scoring = (
             sum(end - start for start, end in calls if first < start < last) for calls in (bare, judging, scoring)
         )
         if curriculum is Curriculum:
-            parts.append(
-                f"Lightning, logs and checkpoints {(last - first - judging) / bare - 1:.1%} over the bare loop"
-            )
+            parts.append(f"Lightning, logs and checkpoints {(last - first - judging) / bare - 1:.1%} over the loop")
         else:
-            parts.append(f"{curriculum.__name__} scoring {scoring / (last - first):.1%} of training")
+            parts.append(" ".join([curriculum.__name__, *settings, f"{scoring / (last - first):.1%} of training"]))
     return "; ".join(parts)
+
+
+def weighting(folder: Path) -> str:
+    """Algorithm 2 runs inside the update, so its cost is a ratio of rates. Two seeds are steadier than one."""
+    source, options = workload.write(folder / "1m.hdf5", 1_000_000), ("--updates=1500", "--seeds=[0,1]")
+
+    def rate(curriculum: str) -> float:
+        results = ours.run_fit("td3bc", source, *options, "--data.stages=2", f"--data.curriculum={curriculum}")
+        return results["updates_per_second"]
+
+    shares = sorted(1 - rate("Weighting") / rate("Curriculum") for _ in range(5))
+    return f"{median(shares):.1%} of training ({shares[0]:.1%} to {shares[-1]:.1%})"
 
 
 def untrained(algorithm: type, source: object, **data: object) -> Policy:
@@ -86,36 +96,38 @@ def untrained(algorithm: type, source: object, **data: object) -> Policy:
 
 
 def evaluation(folder: Path) -> str:
-    """Against every core doing nothing but replay one of the policy's own episodes through mj_step."""
+    """100 episodes, against every core doing nothing but replay such episodes through mj_step."""
     parts = []
-    for env_id, algorithm in (("cuorl/HalfCheetah-v2", TD3BC), ("cuorl/AntMaze-UMaze-v2", DualPOR)):
-        task = Task(env_id)
+    for name, algorithm in (("HalfCheetah", TD3BC), ("Walker2d", TD3BC), ("AntMaze-UMaze", DualPOR)):
+        task = Task(f"cuorl/{name}-v2")
         env, rng = task.make(), np.random.default_rng(0)
         shapes = (100, *env.observation_space.shape), (100, *env.action_space.shape), 100
-        policy = untrained(
-            algorithm, from_arrays(*(rng.uniform(-1, 1, s) for s in shapes), episode=np.arange(100) // 10)
-        )
-        observation, actions = env.reset(seed=0)[0], []
-        for _ in range(env.spec.max_episode_steps):
-            actions.append(policy.act(observation))
-            observation = env.step(actions[-1])[0]
-
-        def replay(_, task=task, actions=actions):
-            raw = task.make().unwrapped
-            raw.reset(seed=0)
-            started = time.thread_time()
-            for action in actions:
-                raw.data.ctrl = action
-                mujoco.mj_step(raw.model, raw.data, raw.frame_skip)
-            return len(actions) / (time.thread_time() - started)
-
-        raw_rate = workers.cores() * median(map(replay, range(5)))
-        start_rollouts(policy, task, range(4))()
+        log = from_arrays(*(rng.uniform(-1, 1, shape) for shape in shapes), episode=np.arange(100) // 10)
+        policy, replays = untrained(algorithm, log), []
+        for seed in range(4):
+            (observation, _), actions, done = env.reset(seed=seed), [], False
+            while not done:
+                actions.append(policy.act(observation))
+                observation, _, terminated, truncated, _ = env.step(actions[-1])
+                done = terminated or truncated
+            replays += [partial(replay_rate, task, seed, actions)] * 4
+        raw_rate = workers.cores() * median(future.result() for future in [*map(workers.submit, replays)])
+        start_rollouts(policy, task, range(50))()  # the workers build their environments once per run
         started = time.perf_counter()
-        rate = sum(len(each.path) - 1 for each in start_rollouts(policy, task, range(50))())
+        rate = sum(len(each.path) - 1 for each in start_rollouts(policy, task, range(100))())
         rate /= time.perf_counter() - started
-        parts.append(f"{env_id} {rate:,.0f} steps/s, {rate / raw_rate:.0%} of raw mj_step")
+        parts.append(f"{name} {rate:,.0f} steps/s, {rate / raw_rate:.0%} of raw mj_step")
     return "; ".join(parts)
+
+
+def replay_rate(task: Task, seed: int, actions: list[np.ndarray]) -> float:
+    raw = task.make().unwrapped
+    raw.reset(seed=seed)
+    started = time.perf_counter()
+    for action in actions:
+        raw.data.ctrl = action
+        mujoco.mj_step(raw.model, raw.data, raw.frame_skip)
+    return len(actions) / (time.perf_counter() - started)
 
 
 def loading(folder: Path) -> str:
@@ -180,7 +192,7 @@ def onnx(folder: Path) -> str:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for measure in (overhead, evaluation, loading, start_up, memory, onnx):
+    for measure in (overhead, weighting, evaluation, loading, start_up, memory, onnx):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 print(f"{measure.__name__}: {measure(Path(scratch))}", flush=True)

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -148,9 +149,18 @@ def test_each_callback_preset_changes_a_config(preset, capsys):
     assert settings(capsys, "--config", "iql", "--config", preset) != settings(capsys, "--config", "iql")
 
 
-def test_help_imports_no_torch():
-    code = "import sys; from cuorl_lightning.cli import main; main(['--help']); assert 'torch' not in sys.modules"
-    assert b"inspect" in subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+@pytest.mark.parametrize(("arguments", "word"), [(["--help"], b"inspect"), (["fit", "--help"], b"--data.source")])
+def test_help_imports_no_torch(arguments, word):
+    code = f"import sys; from cuorl_lightning.cli import main; main({arguments}); assert 'torch' not in sys.modules"
+    assert word in subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout
+
+
+def test_the_full_help_has_every_option_of_the_short_one(capsys):
+    main(["fit", "--help"])
+    short = set(re.findall(r"--[\w.]+", capsys.readouterr().out))
+    with pytest.raises(SystemExit):
+        main(["fit", "--help", "all"])
+    assert short < set(re.findall(r"--[\w.]+", capsys.readouterr().out))
 
 
 def test_the_default_command_in_miniature(tmp_path, monkeypatch):

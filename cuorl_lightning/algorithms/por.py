@@ -1,6 +1,7 @@
 """Policy-guided offline RL (Xu et al., 2022)."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Literal
 
 import torch
@@ -143,5 +144,6 @@ class POR(Algorithm):
 
 
 def columns_of(observation: Tensor, columns: Sequence[int]) -> Tensor:
-    """Slices, because a list as an index would put a constant from the host in the graph."""
-    return torch.cat([observation[..., :0], *(observation[..., column : column + 1] for column in columns)], -1)
+    """One slice per run of neighbours, because a list as an index would put a constant from the host in the graph."""
+    runs = ([column for _, column in run] for _, run in groupby(enumerate(columns), lambda pair: pair[1] - pair[0]))
+    return torch.cat([observation[..., :0], *(observation[..., run[0] : run[-1] + 1] for run in runs)], -1)

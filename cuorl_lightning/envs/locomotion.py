@@ -16,20 +16,22 @@ class Runner(D4RLEnv):
     gaussian_velocity_noise = False
     alive_bonus = 1.0
     control_cost = 0.001
-    velocity_limit = 10.0
+    velocity_limit: ClassVar[float | None] = 10.0
     camera: ClassVar[dict[str, Any]] = {"distance": 4.0, "elevation": -20.0}
 
     def has_fallen(self) -> bool:
         return False
 
     def observe(self) -> np.ndarray:
-        velocity = np.minimum(np.maximum(self.data.qvel, -self.velocity_limit), self.velocity_limit)
+        limit = self.velocity_limit
+        velocity = self.data.qvel if limit is None else np.minimum(np.maximum(self.data.qvel, -limit), limit)
         return np.concatenate((self.data.qpos[1:], velocity))
 
     def step(self, action: np.ndarray) -> Step:
-        start = self.data.qpos[0]
+        position = self.data.qpos
+        start = position.item(0)
         self.simulate(action)
-        speed = (self.data.qpos[0] - start) / self.dt
+        speed = (position.item(0) - start) / self.dt
         reward = speed + self.alive_bonus - self.control_cost * float(np.dot(action, action))
         return self.observe(), reward, self.has_fallen(), False, {}
 
@@ -60,4 +62,4 @@ class HalfCheetah(Runner):
     gaussian_velocity_noise = True
     alive_bonus = 0.0
     control_cost = 0.1
-    velocity_limit = np.inf
+    velocity_limit = None
