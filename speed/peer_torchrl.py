@@ -53,6 +53,8 @@ def _updater(algorithm: str, batch_size: int, device: str) -> Callable[[int], No
     loss.make_value_estimator(gamma=0.99)
     targets, adam = SoftUpdate(loss, tau=0.005), torch.optim.Adam(loss.parameters(), 3e-4, fused=True)
 
+    torch.compiler.reset()  # every updater shares this code, and past eight variants it would run uncompiled
+
     @torch.compile
     def total(batch: TensorDict, with_actor: bool) -> torch.Tensor:
         if algorithm == "td3bc":
