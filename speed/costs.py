@@ -97,6 +97,7 @@ def untrained(algorithm: type, source: object, **data: object) -> Policy:
 
 def evaluation(folder: Path) -> str:
     """100 episodes, against every core doing nothing but replay such episodes through mj_step."""
+    workers.preload("cuorl_lightning.callbacks")  # as `fit` does; the pool replaces a worker that grows later on
     parts = []
     for name, algorithm in (("HalfCheetah", TD3BC), ("Walker2d", TD3BC), ("AntMaze-UMaze", DualPOR)):
         task = Task(f"cuorl/{name}-v2")
