@@ -31,3 +31,10 @@ def test_a_stored_run_opens_whole(stored, tmp_path, monkeypatch, capsys):
     [after] = json.loads((tmp_path / "run/results.json").read_text())["seeds"]
     assert after["curves"] == before["curves"]
     assert after["score"] == pytest.approx(before["score"], rel=1e-4)
+
+
+def test_a_setting_that_is_newer_than_a_run_cannot_change_it(tmp_path, monkeypatch):
+    shutil.copytree(STORED[0], tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(SystemExit, match="horizon was 1, now 5"):
+        main(["fit", "--config", "run/config.yaml", "--model.horizon=5"])

@@ -21,7 +21,7 @@ from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.callbacks import Evaluation, Results
 from cuorl_lightning.callbacks.checkpoint import RollingCheckpoint, SafeCheckpointIO, rewind_log
 from cuorl_lightning.callbacks.progress import UpdatesBar
-from cuorl_lightning.commands.identity import claim, default_run_dir, identity_of, refuse_changes
+from cuorl_lightning.commands.identity import claim, default_run_dir, defaults_of, identity_of, refuse_changes
 from cuorl_lightning.commands.parsing import one_line_errors
 from cuorl_lightning.commands.summary import summary
 from cuorl_lightning.datamodule import OfflineData
@@ -110,6 +110,8 @@ class FitCLI(LightningCLI):
         except Exception as error:  # Lightning has no one class for a device or strategy that is not there
             raise UserError(f"trainer: {' '.join(str(error).split())}") from error
         self.identity = identity_of(settings, self.datamodule, probe.num_devices * probe.num_nodes)
+        parts = {"model": self.model, "data": self.datamodule, "data.curriculum": self.datamodule.curriculum}
+        self.defaults = defaults_of(parts | {"evaluation": self.config_init.evaluation})
         self.folder = RunFolder(Path(config.run_dir or default_run_dir(self.preset, self.identity)).expanduser())
         options["callbacks"] = [
             self.config_init.evaluation,
@@ -144,8 +146,8 @@ def fit(arguments: list[str]) -> None:
     folder, trainer = cli.folder, cli.trainer
     writes = rank_zero_only.rank == 0  # type: ignore[attr-defined]
     if not writes and folder.identity.exists():  # or this rank would wait for a first one that has refused
-        refuse_changes(folder, cli.identity)
-    with claim(folder, cli.identity) if writes else nullcontext():
+        refuse_changes(folder, cli.identity, cli.defaults)
+    with claim(folder, cli.identity, cli.defaults) if writes else nullcontext():
         if folder.results.exists():
             say(f"This run is finished.\n{summary(folder)}")
             return

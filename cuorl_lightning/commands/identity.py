@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,18 @@ def identity_of(settings: dict[str, Any], data: OfflineData, processes: int) -> 
     return dict(_flattened(identity))
 
 
+def defaults_of(parts: dict[str, Any]) -> dict[str, Any]:
+    """The classes' own values, keyed as in an identity. A run that is older than a setting trained with that value."""
+    named = {f"{name}.{field.name}": field.default for name, part in parts.items() if part for field in fields(part)}
+    return json.loads(json.dumps(named, default=str))
+
+
 def default_run_dir(preset: str, identity: dict[str, Any]) -> Path:
     return Path("runs", f"{preset}-{hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:6]}")
 
 
 @contextmanager
-def claim(folder: RunFolder, identity: dict[str, Any]) -> Iterator[None]:
+def claim(folder: RunFolder, identity: dict[str, Any], defaults: dict[str, Any]) -> Iterator[None]:
     """Holds the folder for this run. The system drops the lock when the process dies, however it dies."""
     outputs = folder.config, folder.checkpoint, folder.tensorboard, folder.results, folder.policy(0).parent
     if any(output.exists() for output in outputs) and not folder.identity.exists():
@@ -42,18 +49,19 @@ def claim(folder: RunFolder, identity: dict[str, Any]) -> Iterator[None]:
         raise UserError(f"Another process is training in {folder.path}.") from None
     with lock:
         if folder.identity.exists():
-            refuse_changes(folder, identity)
+            refuse_changes(folder, identity, defaults)
         else:
             write_json(folder.identity, {"format_version": FORMAT_VERSION, "identity": identity})
         remove_drafts(folder.path)
         yield
 
 
-def refuse_changes(folder: RunFolder, identity: dict[str, Any]) -> None:
-    """Compares the keys that the run was started with, so that a later release may add settings."""
+def refuse_changes(folder: RunFolder, identity: dict[str, Any], defaults: dict[str, Any]) -> None:
+    started_with = read_versioned(folder.identity)["identity"]
+    started_with |= {key: defaults[key] for key in identity if key in defaults and key not in started_with}
     changes = [
         "the data's content differs" if key == "data.source" else f"{key} was {before}, now {identity.get(key)}"
-        for key, before in read_versioned(folder.identity)["identity"].items()
+        for key, before in started_with.items()
         if key not in identity or identity[key] != before
     ]
     if changes:
