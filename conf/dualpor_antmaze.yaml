@@ -29,6 +29,8 @@ when_source:
       value_rate: 1.0e-3
       policy_rate: 2.0e-3
     data: {reward_scale: 0.1, reward_shift: -0.1}
+  "bundled:antmaze-large-*":
+    model.init_args: {jitter: 0.5, value_cosine: true}
   "d4rl:*":  # the paper gives no settings, so these are POR's
     updates: 1000000
     model.init_args: {alpha: 10.0, execute_hidden: [512, 512]}

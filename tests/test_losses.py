@@ -243,7 +243,7 @@ def test_dual_por_follows_equation_2(eta):
 
 
 def test_the_maze_form_plans_on_positions_with_offsets_and_a_mixture():
-    model, batch = built("dual-por-maze", horizon=5, alpha=2.0, position=(3, 1))
+    model, batch = built("dual-por-maze", horizon=5, alpha=2.0, position=(3, 1), jitter=0.0)
     model.update(batch, step := Recorder())
     s, a, r, following, alive, has_next = columns(batch)
     body, place, later = s[:, [0, 2]], s[:, [3, 1]], following[:, [3, 1]]
@@ -256,6 +256,14 @@ def test_the_maze_form_plans_on_positions_with_offsets_and_a_mixture():
     close(step.losses[model.execute], -np.log(likelihood) * has_next)
     first_wins = lower_value(model.value, place + offsets[0]) >= lower_value(model.value, place + offsets[1])
     close(model.act(batch.observation), array(model.execute.mean, body, np.where(first_wins[:, None], *offsets)))
+
+
+def test_jitter_moves_where_a_guide_starts_and_not_where_it_aims():
+    model, batch = built("por", position=(3, 1), jitter=0.5)
+    s, _, _, following, _, has_next = columns(batch)
+    start = s[:, [3, 1]] + 0.5 * batch.noise[0, :, 0].numpy()
+    likelihood = density(following[:, [3, 1]] - start, array(model.guide.mean, start), model.guide.log_std[0, 0])
+    close(model.imitation_loss(model.guide, batch), -np.log(likelihood) * has_next)
 
 
 def test_rebrac_penalises_both_actor_and_target():

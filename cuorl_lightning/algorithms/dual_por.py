@@ -28,7 +28,7 @@ class DualPOR(POR):
         return log_probs.logsumexp(1) if self.mixture else super().joint_log_prob(log_probs)
 
     def goal(self, observation: Tensor) -> Tensor:
-        goals = self.goals(self.guide, observation)
+        goals = self.goals(self.guide, self.place(observation))
         value_a, value_b = self.goal_value(goals.flatten(1, 2)).unflatten(1, (2, -1)).unbind(1)
         (goal_a, goal_b), a_is_better = goals.unbind(1), value_a >= value_b
         weight_a = torch.where(a_is_better, self.eta, 1 - self.eta).unsqueeze(-1)

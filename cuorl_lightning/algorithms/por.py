@@ -26,12 +26,14 @@ class POR(Algorithm):
         horizon: How many steps ahead a goal lies, and how many the residual spans. The papers have 1.
         position: The observation columns that hold a position. If set, values and guides work on it alone, and the
             execute policy sees the goal's offset in its place. By default a goal is a whole state, as in the papers.
+        jitter: The spread of noise on the states that guides learn from. It teaches them the way back to the data.
         guide_objective: `residual` imitates weighted next states; `value` maximises V near a behaviour guide.
         pretraining: The share of the run that fits the behaviour guide of the `value` objective.
         weighted_execute: Whether the execute policy's loss has the guide's weights.
         discount: γ.
         polyak: How far the target networks move in each update.
         value_rate: The value networks' learning rate.
+        value_cosine: Whether that rate falls to 0 on a cosine, which leaves less noise in the final values.
         policy_rate: The learning rate of guides and execute policy, which falls to 0 on a cosine.
         layer_norm: Whether the value networks have layer normalisation.
     """
@@ -42,12 +44,14 @@ class POR(Algorithm):
     alpha: NonNegative = 10.0
     horizon: Count = 1
     position: tuple[int, ...] = ()
+    jitter: NonNegative = 0.0
     guide_objective: Literal["residual", "value"] = "residual"
     pretraining: Fraction = 0.1
     weighted_execute: bool = False
     discount: Fraction = 0.99
     polyak: Fraction = 0.005
     value_rate: Positive = 1e-4
+    value_cosine: bool = False
     policy_rate: Positive = 1e-3
     layer_norm: bool = False
 
@@ -56,7 +60,8 @@ class POR(Algorithm):
         return 1
 
     def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
-        return (self.guides, len(self.position) or observation_size) if self.guide_objective == "value" else (0,)
+        draws = self.guides * (self.guide_objective == "value") + (self.jitter > 0)
+        return (draws, len(self.position) or observation_size)
 
     def build(self, blueprint: Blueprint) -> None:
         observations = blueprint.observation_size
@@ -76,7 +81,7 @@ class POR(Algorithm):
     def update(self, batch: Batch, step: Step) -> None:
         residuals = self.residuals(batch)
         weight = advantage_weight(residuals.amax(1) / self.horizon, self.alpha)  # the residual of the lower V
-        step.minimise(self.value, expectile_loss(residuals, self.expectile).mean(1), self.value_rate)
+        step.minimise(self.value, expectile_loss(residuals, self.expectile).mean(1), self.value_rate, self.value_cosine)
         if self.guide_objective == "value":
             pretraining = step.progress(self.guide) < self.pretraining
             step.minimise(self.behaviour, self.imitation_loss(self.behaviour, batch) * pretraining, self.policy_rate)
@@ -98,7 +103,8 @@ class POR(Algorithm):
 
     def imitation_loss(self, guide: Gaussians, batch: Batch) -> Tensor:
         """-log p(s' | g(s))."""
-        log_probs = guide.log_prob(self.goals(guide, batch.observation), self.place(batch.next_observation))
+        place = self.place(batch.observation) + (self.jitter * batch.noise[:, :, -1] if self.jitter else 0)
+        log_probs = guide.log_prob(self.goals(guide, place), self.place(batch.next_observation))
         return -self.joint_log_prob(log_probs) * batch.has_next
 
     def joint_log_prob(self, log_probs: Tensor) -> Tensor:
@@ -106,8 +112,9 @@ class POR(Algorithm):
         return log_probs.sum(1)
 
     def value_guide_loss(self, batch: Batch) -> Tensor:
-        goals = self.guide.sample(self.goals(self.guide, batch.observation), batch.noise.transpose(1, 2))
-        behaviour_mean, loss = self.goals(self.behaviour, batch.observation), torch.zeros_like(batch.reward)
+        place, noise = self.place(batch.observation), batch.noise[:, :, : self.guides].transpose(1, 2)
+        goals = self.guide.sample(self.goals(self.guide, place), noise)
+        behaviour_mean, loss = self.goals(self.behaviour, place), torch.zeros_like(batch.reward)
         for goal in goals.unbind(1):
             value = self.goal_value(goal)
             log_prob = self.behaviour.log_prob(behaviour_mean, goal).squeeze(1)
@@ -119,13 +126,12 @@ class POR(Algorithm):
         loss = -self.execute.log_prob(mean, batch.action).squeeze(1) * batch.has_next
         return weight * loss if self.weighted_execute else loss
 
-    def goals(self, guide: Gaussians, observation: Tensor) -> Tensor:
+    def goals(self, guide: Gaussians, place: Tensor) -> Tensor:
         """The mean of each guide: [seeds, guides, batch, goal]."""
-        place = self.place(observation)
         return guide.mean(place) + place.unsqueeze(1) if self.position else guide.mean(place)
 
     def goal(self, observation: Tensor) -> Tensor:
-        return self.goals(self.guide, observation).squeeze(1)
+        return self.goals(self.guide, self.place(observation)).squeeze(1)
 
     def goal_value(self, goal: Tensor) -> Tensor:
         return self.value(goal).amin(1)
