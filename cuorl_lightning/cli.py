@@ -14,7 +14,7 @@ from cuorl_lightning.errors import UserError
 
 COMMANDS = {
     "fit": ("commands.fit:fit", "train, or resume, a run"),
-    "inspect": ("inspection:inspect", "describe and check a dataset"),
+    "inspect": ("commands.inspect:inspect", "describe and check a dataset"),
     "evaluate": ("commands.evaluate:evaluate", "score a finished run on new episodes"),
     "export": ("commands.export:export", "write a run's policy as ONNX or torch.export"),
     "collect": ("commands.collect:collect", "train SAC online and record datasets from its checkpoints"),

@@ -20,9 +20,9 @@ from cuorl_lightning.episodes import Episodes, Sampler
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.task import Task, find_task
 from cuorl_lightning.messages import say
-from cuorl_lightning.networks import stream
 from cuorl_lightning.scaling import Scaling
 from cuorl_lightning.settings import Count, Fraction, Settings
+from cuorl_lightning.streams import stream
 from cuorl_lightning.transitions import Transitions
 
 SAMPLES_PER_BLOCK = 12_800  # 50 updates of 256: enough to hide Lightning's cost per step

@@ -6,22 +6,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.streams import stream
 
 M = TypeVar("M", bound=nn.Module)
 ALL = slice(None)
 LOG_STD_RANGE = (-5, 2)
-
-
-def stream(seed: int, purpose: str, *position: int, device: torch.device | str = "cpu") -> torch.Generator:
-    """Random numbers that depend on these arguments alone, so resuming needs no saved generator."""
-    entropy = np.random.SeedSequence([seed, *purpose.encode(), *position])
-    return torch.Generator(device).manual_seed(int(entropy.generate_state(1, np.uint64)[0]))
 
 
 class Blueprint:

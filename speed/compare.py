@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument("--algorithms", nargs="+", default=ours.ALGORITHMS, choices=ours.ALGORITHMS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 8])
     parser.add_argument("--batches", nargs="+", type=int, default=[256, 1024])
-    parser.add_argument("--precisions", nargs="*", default=["auto", "fp32"])
+    parser.add_argument("--precisions", nargs="+", default=["auto", "fp32"])
     parser.add_argument("--peers", nargs="*", default=["d3rlpy", "torchrl"])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])

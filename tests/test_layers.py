@@ -6,7 +6,7 @@ from tests.toy import ROOT
 
 LAYERS = [
     {"__init__", "__main__", "cli"},
-    {"commands", "inspection"},
+    {"commands"},
     {"callbacks", "report"},
     {"algorithms", "sweep"},
     {"datamodule"},
@@ -17,7 +17,7 @@ LAYERS = [
     {"transitions"},
     {"scaling"},
     {"networks", "data", "envs", "run_folder", "presets", "journal"},
-    {"storage", "settings", "workers", "messages"},
+    {"storage", "settings", "streams", "workers", "messages"},
     {"errors"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}

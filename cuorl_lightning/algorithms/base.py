@@ -13,9 +13,10 @@ from cuorl_lightning.engine import Batch, Engine, Optimisers, Precision
 from cuorl_lightning.engine.ranks import rank
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.journal import Journal
-from cuorl_lightning.networks import Blueprint, stream
+from cuorl_lightning.networks import Blueprint
 from cuorl_lightning.policy import Agent, Policy, Weights
 from cuorl_lightning.settings import Count
+from cuorl_lightning.streams import stream
 from cuorl_lightning.transitions import Transitions
 
 CHECKPOINT_VERSION = 1
@@ -146,7 +147,7 @@ class Algorithm(Agent, LightningModule):
 
     def _block(self, rows: Tensor) -> dict[str, Tensor]:
         shape = (len(rows), rows.shape[2], *self.noise_shape(*self._sizes))
-        noise = torch.stack([torch.randn(shape, generator=stream, device=self.device) for stream in self._noise], 1)
+        noise = torch.stack([torch.randn(shape, generator=each, device=self.device) for each in self._noise], 1)
         transitions = self.data.transitions
         return transitions.gather(rows) | self.extra_columns(transitions, rows, noise) | {"noise": noise}
 

@@ -1,1 +1,1 @@
-"""One module per command of the command line."""
+"""One module per command of the command line, and their helpers."""

@@ -10,7 +10,7 @@ from cuorl_lightning.collect import sac
 from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.collect.recording import Episode, in_bounds, in_parallel, roll_out, write_minari
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.evaluation.task import make_env, require_continuous_episodes
+from cuorl_lightning.evaluation.task import continuous_actions, make_env
 from cuorl_lightning.messages import say
 from cuorl_lightning.storage import atomic
 
@@ -43,10 +43,9 @@ def collect(
     if output.exists() and any(output.iterdir()):
         raise UserError(f"{output} is not empty. Choose another --output.")
     with make_env(env) as raw:
-        space = raw.action_space
-        if not (isinstance(space, gym.spaces.Box) and space.is_bounded()):
-            raise UserError(f"{env} has the actions {space}; SAC needs bounded, continuous ones.")
-        require_continuous_episodes(raw, env)
+        space = continuous_actions(raw, env)
+        if not space.is_bounded():
+            raise UserError(f"{env} has the actions {space}; SAC needs bounded ones.")
         unit_box = gym.spaces.Box(-1, 1, (gym.spaces.flatdim(space),))
         flat = gym.wrappers.FlattenObservation(raw)
         scaled = gym.wrappers.TransformAction(flat, partial(in_bounds, space=space), unit_box)

@@ -71,7 +71,8 @@ def from_arrays(
     checks.require_continuous(rows["actions"], origin)
     _settle_flags(rows)
     notes: list[str] = []
-    ends = _find_ends(rows, None if episode is None else _ids(episode, len(rows["rewards"]), origin), steps, notes)
+    ids = None if episode is None else _ids(episode, len(rows["rewards"]), origin)
+    ends = borders.find_ends(rows, ids, steps, notes)
     data = Dataset(
         **_transitions(rows, ends, notes, origin),
         sources=(origin.name,),
@@ -138,34 +139,6 @@ def _ids(episode: Any, count: int, origin: Origin) -> np.ndarray:
     if (missing := np.flatnonzero(ids != ids)).size:
         raise origin.error(f"{origin.cell('episode', int(missing[0]))} is NaN; every row needs an episode id.")
     return ids.astype(str) if ids.dtype == object else ids
-
-
-def _find_ends(
-    rows: dict[str, np.ndarray], episode: np.ndarray | None, step: np.ndarray | None, notes: list[str]
-) -> np.ndarray:
-    """Marks the last row of each episode, after reordering `rows` if episodes are interleaved."""
-    observations, terminated, truncated = rows["observations"], rows["terminated"], rows["truncated"]
-    ends = np.zeros_like(truncated)
-    if episode is not None:
-        order, ends = borders.group_episodes(episode, step)
-        if order is not None:
-            for values in rows.values():
-                for column in values.reshape(len(values), -1).T:  # in place, to spare a copy of the whole array
-                    column[:] = column[order]
-            # An id that comes back after a terminal row names a machine, or was reused by a later log.
-            ends[:-1] |= terminated[:-1] & ~terminated[1:] & (np.diff(order) > 1)
-    elif step is not None:
-        ends[:-1] = step[1:] < step[:-1]
-    if antmaze.is_antmaze(observations, rows["actions"], rows["rewards"]):
-        ends |= borders.ends_in_antmaze(observations, terminated, ends | truncated, notes)
-    elif episode is not None:
-        ends |= truncated
-    elif "next_observations" in rows:
-        ends = borders.ends_by_continuity(observations, rows["next_observations"], terminated, ends | truncated, notes)
-    else:
-        ends |= borders.ends_by_flags(terminated, truncated, notes)
-    ends[-1] = True
-    return ends
 
 
 def _transitions(rows: dict[str, np.ndarray], ends: np.ndarray, notes: list[str], origin: Origin) -> dict[str, Any]:

@@ -6,6 +6,34 @@ from cuorl_lightning.data import antmaze
 from cuorl_lightning.data.memory import blocks
 
 
+def find_ends(
+    rows: dict[str, np.ndarray], episode: np.ndarray | None, step: np.ndarray | None, notes: list[str]
+) -> np.ndarray:
+    """Marks the last row of each episode, after reordering `rows` if episodes are interleaved."""
+    observations, terminated, truncated = rows["observations"], rows["terminated"], rows["truncated"]
+    ends = np.zeros_like(truncated)
+    if episode is not None:
+        order, ends = group_episodes(episode, step)
+        if order is not None:
+            for values in rows.values():
+                for column in values.reshape(len(values), -1).T:  # in place, to spare a copy of the whole array
+                    column[:] = column[order]
+            # An id that comes back after a terminal row names a machine, or was reused by a later log.
+            ends[:-1] |= terminated[:-1] & ~terminated[1:] & (np.diff(order) > 1)
+    elif step is not None:
+        ends[:-1] = step[1:] < step[:-1]
+    if antmaze.is_antmaze(observations, rows["actions"], rows["rewards"]):
+        ends |= ends_in_antmaze(observations, terminated, ends | truncated, notes)
+    elif episode is not None:
+        ends |= truncated
+    elif "next_observations" in rows:
+        ends = ends_by_continuity(observations, rows["next_observations"], terminated, ends | truncated, notes)
+    else:
+        ends |= ends_by_flags(terminated, truncated, notes)
+    ends[-1] = True
+    return ends
+
+
 def ends_in_antmaze(
     observations: np.ndarray, terminated: np.ndarray, flagged: np.ndarray, notes: list[str]
 ) -> np.ndarray:

@@ -35,7 +35,7 @@ def suspicions(data: Dataset) -> list[str]:
             notes.append(f"{len(constant)} of {values.shape[1]} {kind} columns are constant: {listing(constant, 6)}.")
     if _whole_numbers(data.actions) and data.actions.any():
         notes.append("Every action is a whole number; the policy will also give values in between.")
-    lengths, terminal_ends = data.episode_lengths, data.terminated[data.episode_starts[1:] - 1]
+    lengths, terminal_ends = data.episode_lengths, data.episode_terminated
     if len(lengths) > 2 and 1 < lengths.min() == lengths.max() and terminal_ends.all():
         notes.append(
             f"Every episode terminates after exactly {lengths[0]:,} steps. If that is a time limit, "

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from numpy.typing import ArrayLike
 
 ROW_FIELDS = ("observations", "actions", "rewards", "next_observations", "terminated", "has_next")
 ARRAY_FIELDS = (*ROW_FIELDS, "episode_starts", "episode_returns", "episode_sources")
@@ -40,19 +39,17 @@ class Dataset:
     def episode_lengths(self) -> np.ndarray:
         return np.diff(self.episode_starts)
 
-    def select(self, episode_indices: ArrayLike) -> "Dataset":
-        """A copy that holds these episodes, in this order. Takes indices or a boolean mask."""
-        chosen = np.asarray(episode_indices)
-        chosen = np.arange(len(self.episode_returns))[chosen if chosen.size else []]
-        lengths = self.episode_lengths[chosen]
-        starts = starts_of(lengths)
-        rows = np.arange(starts[-1]) + np.repeat(self.episode_starts[chosen] - starts[:-1], lengths)
-        return self._subset(rows, chosen, starts)
+    @property
+    def episode_terminated(self) -> np.ndarray:
+        """Whether each episode's last row is terminal."""
+        return np.asarray(self.terminated[self.episode_starts[1:] - 1])
 
     def head(self, transitions: int) -> "Dataset":
         """A view of the first whole episodes, at least one, whose total length is nearest to `transitions`."""
         count = 1 + int(np.abs(self.episode_starts[1:] - transitions).argmin())
-        return self._subset(slice(self.episode_starts[count]), slice(count), self.episode_starts[: count + 1])
+        arrays: dict[str, Any] = {field: getattr(self, field)[: self.episode_starts[count]] for field in ROW_FIELDS}
+        arrays |= {field: getattr(self, field)[:count] for field in ("episode_returns", "episode_sources")}
+        return replace(self, **arrays, episode_starts=self.episode_starts[: count + 1])
 
     def fingerprint(self) -> str:
         """A hash of the arrays alone: the same data gives the same value under any name and in any format."""
@@ -62,11 +59,6 @@ class Dataset:
             digest.update(str(array.shape).encode())
             digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:16]
-
-    def _subset(self, rows: np.ndarray | slice, episodes: np.ndarray | slice, starts: np.ndarray) -> "Dataset":
-        arrays: dict[str, Any] = {field: getattr(self, field)[rows] for field in ROW_FIELDS}
-        returns, sources = self.episode_returns[episodes], self.episode_sources[episodes]
-        return replace(self, **arrays, episode_starts=starts, episode_returns=returns, episode_sources=sources)
 
 
 def starts_of(lengths: np.ndarray) -> np.ndarray:

@@ -10,8 +10,9 @@ from cuorl_lightning.engine import Batch, Engine, Learner, Optimisers, Step
 from cuorl_lightning.engine.ranks import rank
 from cuorl_lightning.episodes import Episodes, Sampler
 from cuorl_lightning.losses import bellman_error
-from cuorl_lightning.networks import Blueprint, Critics, frozen_copy, stream
+from cuorl_lightning.networks import Blueprint, Critics, frozen_copy
 from cuorl_lightning.policy import Policy
+from cuorl_lightning.streams import stream
 from cuorl_lightning.transitions import take
 
 DISCOUNT, HIDDEN, RATE, BATCH_SIZE, BLOCK = 0.99, (128, 128), 1e-3, 256, 50

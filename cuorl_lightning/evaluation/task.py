@@ -83,18 +83,20 @@ def find_task(env: str | None, data: Dataset) -> Task | None:
         return None
 
 
-def require_continuous_episodes(env: gym.Env, env_id: str) -> None:
+def continuous_actions(env: gym.Env, env_id: str) -> gym.spaces.Box:
+    """The action space of an environment that we can roll out in: a Box, and a time limit."""
     if not isinstance(env.action_space, gym.spaces.Box):
         raise UserError(f"{env_id} has {env.action_space} actions; only continuous ones are supported.")
     if env.spec is None or env.spec.max_episode_steps is None:
         raise UserError(f"{env_id} has no time limit. Register it with max_episode_steps.")
+    return env.action_space
 
 
 def checked(task: Task, observation_size: int, action_size: int, observation_keys: tuple[str, ...]) -> Task:
     """The task with the environment's own reference scores, once it is known to fit these sizes."""
     with task.make() as env:
-        require_continuous_episodes(env, task.env_id)
-        sizes = flatten_observation(env.reset(seed=0)[0], observation_keys).size, gym.spaces.flatdim(env.action_space)
+        actions = continuous_actions(env, task.env_id)
+        sizes = flatten_observation(env.reset(seed=0)[0], observation_keys).size, gym.spaces.flatdim(actions)
         if sizes != (observation_size, action_size):
             raise UserError(
                 f"{task.env_id} has {sizes[0]} observation and {sizes[1]} action values, "

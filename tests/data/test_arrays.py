@@ -160,15 +160,6 @@ def test_an_environment_with_another_layout_is_refused(observation, keys):
         flatten_observation(observation, keys)
 
 
-def test_select(log):
-    data = build(log)
-    chosen = data.select([2, 0])
-    assert chosen.rewards.tolist() == [9.5, 10.5, 11.5, 0.5, 1.5, 2.5, 3.5]
-    assert (chosen.episode_starts.tolist(), chosen.episode_returns.tolist()) == ([0, 3, 7], [31.5, 8])
-    assert data.select([True] * 3).fingerprint() == data.fingerprint() != chosen.fingerprint()
-    assert len(data.select([])) == 0
-
-
 @pytest.mark.parametrize("key", ["observations", "actions", "rewards", "terminals", "timeouts"])
 def test_the_fingerprint_sees_every_input(log, key):
     before = build(log).fingerprint()

@@ -143,5 +143,5 @@ def test_a_replay_buffer_gives_only_its_filled_rows(rollout, shape):
 
 def test_importing_stays_light():
     heavy = {"torch", "lightning", "pandas", "pyarrow", "minari", "matplotlib"}
-    code = f"import sys, cuorl_lightning.inspection; assert not {heavy} & set(sys.modules)"
+    code = f"import sys, cuorl_lightning.commands.inspect; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

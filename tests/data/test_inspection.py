@@ -4,8 +4,8 @@ import shlex
 import numpy as np
 import pytest
 
+from cuorl_lightning.commands.inspect import inspect
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.inspection import inspect
 
 
 @pytest.fixture

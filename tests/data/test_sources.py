@@ -17,7 +17,7 @@ def test_a_mix_keeps_each_episodes_source(log, write_hdf5):
     assert data.sources == ("good", "bad", "good-2")
     assert data.episode_sources.tolist() == [0, 0, 0, 1, 2, 2, 2]
     assert data.episode_returns.tolist() == [8, 32.5, 31.5, -8, 8, 32.5, 31.5]
-    assert np.array_equal(data.select([4, 5, 6]).next_observations, load(first).next_observations)
+    assert np.array_equal(data.next_observations[data.episode_starts[4] :], load(first).next_observations)
     assert data.notes[1].startswith("bad: ")
     assert mix([load(second), data]).episode_sources.tolist() == [0, 0, 0, 1, 1, 1, 2, 3, 3, 3]
 

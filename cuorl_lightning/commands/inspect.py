@@ -1,14 +1,14 @@
-"""The `inspect` command: what a dataset holds, what is wrong with it, and how to train on it."""
+"""`inspect`: what a dataset holds, what is wrong with it, and how to train on it."""
 
-import shlex
 from json import dumps
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cuorl_lightning.commands.suggestion import suggestion
 from cuorl_lightning.data import Dataset
-from cuorl_lightning.data.checks import constant_columns
+from cuorl_lightning.data.figures import summarise
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.sources import load
 
@@ -35,78 +35,10 @@ def inspect(
     data = load(source, columns, observation_keys)
     summary = summarise(data)
     options = {"source": source, "columns": columns, "observation_keys": observation_keys}
-    summary |= _suggestion(data, options)
+    summary |= suggestion(data, options)
     if plot is not None:
         _plot_returns(data, Path(plot))
     print(dumps(summary, indent=1) if json else _as_text(summary, data.episode_returns))
-
-
-def summarise(data: Dataset) -> dict[str, Any]:
-    """The figures that `inspect` reports, as plain JSON values."""
-    lengths, returns = data.episode_lengths, data.episode_returns
-    terminal_ends = int(data.terminated[data.episode_starts[1:] - 1].sum())
-    return {
-        "format_version": 1,
-        **_episode_figures(lengths, returns),
-        "observation_size": data.observations.shape[1],
-        "action_size": data.actions.shape[1],
-        "terminated_episodes": terminal_ends,
-        "truncated_episodes": len(lengths) - terminal_ends,
-        "terminal_transitions": int(data.terminated.sum()),
-        "episode_length": {"min": int(lengths.min()), "median": float(np.median(lengths)), "max": int(lengths.max())},
-        "reward_range": [float(data.rewards.min()), float(data.rewards.max())],
-        "action_low": data.actions.min(axis=0).tolist(),
-        "action_high": data.actions.max(axis=0).tolist(),
-        "constant_observation_columns": constant_columns(data.observations),
-        "constant_action_columns": constant_columns(data.actions),
-        "observation_keys": list(data.observation_keys),
-        "observation_names": list(data.observation_names),
-        "action_names": list(data.action_names),
-        "env": getattr(data.env, "id", data.env),
-        "reference_returns": data.reference_returns,
-        "sources": [
-            {"label": label, **_episode_figures(lengths[own], returns[own])}
-            for index, label in enumerate(data.sources)
-            if (own := data.episode_sources == index).any()
-        ],
-        "notes": list(data.notes),
-    }
-
-
-def _episode_figures(lengths: np.ndarray, returns: np.ndarray) -> dict[str, Any]:
-    statistics: dict[str, Any] = {"mean": np.mean, "std": np.std, "min": np.min, "median": np.median, "max": np.max}
-    figures = {f"{name}_return": float(statistic(returns)) for name, statistic in statistics.items()}
-    return {"transitions": int(lengths.sum()), "episodes": len(lengths), **figures}
-
-
-def _suggestion(data: Dataset, options: dict[str, Any]) -> dict[str, str]:
-    options = options | {"env": data.env if isinstance(data.env, str) else None}  # `fit` finds a stored spec itself
-    if data.rewards.min() == data.rewards.max() == 0:
-        config, reason = "bc", "no rewards, so only imitation is possible"
-    elif np.isin(data.rewards, (0, 1)).all() and data.rewards.min() == 0:
-        config, reason = "iql", "sparse 0/1 rewards"
-        options["reward_shift"] = -1
-    elif _is_mixed_quality(data):
-        config, reason = "cuorl_td3bc", "dense rewards, episodes of mixed quality"
-    else:
-        config, reason = "td3bc", "dense rewards, episodes of similar quality"
-    words = ["cuorl", "fit", "--config", config]
-    for name, value in options.items():
-        if value:
-            words += [f"--data.{name}", value if isinstance(value, str) else dumps(value, default=str)]
-    return {"suggested_config": config, "suggestion_reason": reason, "suggested_command": shlex.join(words)}
-
-
-def _is_mixed_quality(data: Dataset) -> bool:
-    """Whether the returns fall into groups: the best split in two explains 64% of a bell curve's variance."""
-    if len(np.unique(data.episode_sources)) > 1:
-        return True
-    centred = np.sort(data.episode_returns - data.episode_returns.mean())
-    if len(centred) < 10 or centred.std() <= 0.1 * abs(data.episode_returns.mean()):
-        return False
-    below = np.arange(1, len(centred))
-    between_groups = np.cumsum(centred)[:-1] ** 2 / (below * below[::-1])
-    return bool(between_groups.max() > 0.74 * centred.var())  # an even spread, as in a replay buffer, gives 75%
 
 
 def _as_text(summary: dict[str, Any], returns: np.ndarray) -> str:
