@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install train test lint gpu benchmark mixes
+.PHONY: install train test lint gpu benchmark mixes baselines
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -53,3 +53,7 @@ mixes: $(foreach r,hopper walker2d,$(foreach q,expert medium random,datasets/$(r
 	$(BIN)/cuorl sweep experiments/mixes.yaml
 	$(BIN)/cuorl sweep experiments/nearness.yaml
 	$(BIN)/cuorl sweep experiments/cql-mix.yaml
+
+baselines: $(foreach r,halfcheetah hopper walker2d,datasets/$(r)-medium-full.hdf5)
+	$(BIN)/cuorl sweep experiments/baselines.yaml
+	$(BIN)/cuorl sweep experiments/baselines-long.yaml

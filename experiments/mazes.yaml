@@ -9,6 +9,7 @@ methods:
     config: dualpor_antmaze
     trainer.callbacks: [{class_path: cuorl_lightning.callbacks.KeepPolicies}]
     evaluation.count: 20
+  Ours, printed guides: {config: dualpor_antmaze, trainer.callbacks: null, model: {mixture: false, eta: 0.7}}
   POR: por
   Dual POR: {config: por, model: DualPOR}
   IQL: iql

@@ -10,6 +10,11 @@ methods:
     config: td3bc
     data.curriculum: AdvantageWeighting
     datasets: [hopper-random50, hopper-random90, hopper-medium50, walker2d-random50, walker2d-random90, walker2d-medium50]
+  Algorithm 1:
+    config: td3bc
+    data.curriculum: Selection
+    datasets: &figures [walker2d-expert, walker2d-random50, walker2d-random90, walker2d-medium50]
+  Algorithm 2: {config: td3bc, data.curriculum: Weighting, datasets: *figures}
   CUORL: {config: cuorl_td3bc}
 datasets:
   hopper-expert:
