@@ -30,7 +30,7 @@ when_source:
       policy_rate: 2.0e-3
     data: {reward_scale: 0.1, reward_shift: -0.1}
   "bundled:antmaze-large-*":
-    model.init_args: {jitter: 0.5, value_cosine: true}
+    model.init_args: {wavelengths: [80, 40, 20, 10], jitter: 0.5, value_cosine: true}
   "d4rl:*":  # the paper gives no settings, so these are POR's
     updates: 1000000
     model.init_args: {alpha: 10.0, execute_hidden: [512, 512]}

@@ -21,6 +21,7 @@ Count = Annotated[int, Limit("at least 1", lambda value: value >= 1)]
 Positive = Annotated[float, Limit("above 0", lambda value: 0 < value < math.inf)]
 NonNegative = Annotated[float, Limit("0 or more", lambda value: 0 <= value < math.inf)]
 Fraction = Annotated[float, Limit("between 0 and 1", lambda value: 0 <= value <= 1)]
+Lengths = Annotated[tuple[float, ...], Limit("a list of lengths above 0", lambda value: min(value, default=1) > 0)]
 Widths = Annotated[tuple[int, ...], Limit("a list of layer widths", lambda value: min(value, default=0) >= 1)]
 
 

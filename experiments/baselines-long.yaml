@@ -2,7 +2,7 @@
 output: runs/baselines-long
 seeds: [3]
 settings:
-  updates: 400000
+  updates: 300000
   evaluation: {count: 20, episodes: 10, final_episodes: 30, deliver: last}
 methods:
   TD3+BC: td3bc

@@ -1,7 +1,8 @@
-"""Scores other choices of policy from finished runs: python experiments/rescore.py {stopping,eta} OUTPUT RUN...
+"""Scores other choices of policy from finished runs: python experiments/rescore.py STUDY OUTPUT RUN...
 
 `stopping` replays the stopping rules on each seed's curve, and needs runs that had `--config keep_policies`.
 `eta` changes η in Dual POR's delivered policies. η acts only on the choice of goal, so training would be the same.
+`guides` adds the first guide alone. Where the guides were trained apart, that is POR with the same settings.
 """
 
 import json
@@ -69,13 +70,23 @@ def eta(folder: RunFolder, task: Task, row: dict) -> dict[str, dict[str, float]]
     return scores
 
 
+def guides(folder: RunFolder, task: Task, row: dict) -> dict[str, dict[str, float]]:
+    policy = Policy.load(folder.policy(row["seed"]))
+    for parameter in policy.agent.guide.parameters():
+        parameter[:, 1] = parameter[:, 0]
+    return {"one guide": {"fresh": fresh_score(policy, task, row)}} | eta(folder, task, row)
+
+
+STUDIES = {"stopping": stopping, "eta": eta, "guides": guides}
+
+
 def main(study: str, output: str, *runs: str) -> None:
     table = {}
     for folder in (RunFolder(Path(run)) for run in runs):
         results, name = folder.read_results(), " / ".join(folder.path.parts[-2:])
         table[name] = defaultdict(lambda: defaultdict(list))
         for row in results["seeds"]:
-            choices = {"stopping": stopping, "eta": eta}[study](folder, Task(**results["task"]), row)
+            choices = STUDIES[study](folder, Task(**results["task"]), row)
             for choice, readings in choices.items():
                 for key, value in readings.items():
                     table[name][choice][key].append(round(value, 1))

@@ -243,7 +243,7 @@ def test_dual_por_follows_equation_2(eta):
 
 
 def test_the_maze_form_plans_on_positions_with_offsets_and_a_mixture():
-    model, batch = built("dual-por-maze", horizon=5, alpha=2.0, position=(3, 1), jitter=0.0)
+    model, batch = built("dual-por-maze", horizon=5, alpha=2.0, position=(3, 1), jitter=0.0, wavelengths=())
     model.update(batch, step := Recorder())
     s, a, r, following, alive, has_next = columns(batch)
     body, place, later = s[:, [0, 2]], s[:, [3, 1]], following[:, [3, 1]]
@@ -264,6 +264,14 @@ def test_jitter_moves_where_a_guide_starts_and_not_where_it_aims():
     start = s[:, [3, 1]] + 0.5 * batch.noise[0, :, 0].numpy()
     likelihood = density(following[:, [3, 1]] - start, array(model.guide.mean, start), model.guide.log_std[0, 0])
     close(model.imitation_loss(model.guide, batch), -np.log(likelihood) * has_next)
+
+
+def test_values_and_guides_see_a_sine_and_a_cosine_per_wavelength():
+    model, batch = built("por", position=(3, 1), wavelengths=(8.0, 3.0))
+    place = next(columns(batch))[:, [3, 1]]
+    waves = np.hstack([wave(2 * np.pi * place / length) for length in (8, 3) for wave in (np.sin, np.cos)])
+    close(model.state_value(batch.observation), lower_value(model.value, waves))
+    close(model.goal(batch.observation), place + array(model.guide.mean, waves))
 
 
 def test_rebrac_penalises_both_actor_and_target():

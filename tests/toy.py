@@ -18,6 +18,7 @@ REAL = ROOT.parent / "shared" / "data" / "real"
 ENV, STEPS = "tests.toy:Point-v0", 12
 SMALL = (16, 16)
 MAZE_SWITCHES = {"mixture": True, "weighted_execute": False, "eta": 1.0, "jitter": 0.02, "value_cosine": True}
+MAZE_SWITCHES |= {"wavelengths": (16.0, 8.0)}
 ALGORITHMS = {
     "bc": (BC, {}),
     "td3bc": (TD3BC, {}),

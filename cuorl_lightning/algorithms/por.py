@@ -1,5 +1,6 @@
 """Policy-guided offline RL (Xu et al., 2022)."""
 
+import math
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Literal
@@ -11,7 +12,7 @@ from cuorl_lightning.algorithms.base import Algorithm
 from cuorl_lightning.engine import Batch, Step
 from cuorl_lightning.losses import advantage_weight, bellman_error, expectile_loss
 from cuorl_lightning.networks import Blueprint, Critics, Gaussians, frozen_copy
-from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive, Widths
+from cuorl_lightning.settings import Count, Fraction, Lengths, NonNegative, Positive, Widths
 from cuorl_lightning.transitions import Transitions
 
 
@@ -26,6 +27,7 @@ class POR(Algorithm):
         horizon: How many steps ahead a goal lies, and how many the residual spans. The papers have 1.
         position: The observation columns that hold a position. If set, values and guides work on it alone, and the
             execute policy sees the goal's offset in its place. By default a goal is a whole state, as in the papers.
+        wavelengths: If set, values and guides see sines and cosines of these lengths, which resolve finer detail.
         jitter: The spread of noise on the states that guides learn from. It teaches them the way back to the data.
         guide_objective: `residual` imitates weighted next states; `value` maximises V near a behaviour guide.
         pretraining: The share of the run that fits the behaviour guide of the `value` objective.
@@ -44,6 +46,7 @@ class POR(Algorithm):
     alpha: NonNegative = 10.0
     horizon: Count = 1
     position: tuple[int, ...] = ()
+    wavelengths: Lengths = ()
     jitter: NonNegative = 0.0
     guide_objective: Literal["residual", "value"] = "residual"
     pretraining: Fraction = 0.1
@@ -67,13 +70,14 @@ class POR(Algorithm):
         observations = blueprint.observation_size
         size = len(self.position) or observations
         blueprint.require_columns("position", self.position)
-        self.value = Critics(blueprint, size, self.hidden, norm=self.layer_norm)
+        features = size * (2 * len(self.wavelengths) or 1)
+        self.value = Critics(blueprint, features, self.hidden, norm=self.layer_norm)
         self.target_value = frozen_copy(self.value)
-        self.guide = Gaussians(blueprint, size, self.hidden, size, members=self.guides)
+        self.guide = Gaussians(blueprint, features, self.hidden, size, members=self.guides)
         inputs = observations if self.position else 2 * observations
         self.execute = Gaussians(blueprint, inputs, self.execute_hidden, blueprint.action_size)
         if self.guide_objective == "value":
-            self.behaviour = Gaussians(blueprint, size, self.hidden, size)
+            self.behaviour = Gaussians(blueprint, features, self.hidden, size)
 
     def extra_columns(self, transitions: Transitions, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
         return transitions.look_ahead(rows, self.horizon, self.discount) if self.horizon > 1 else {}
@@ -96,10 +100,14 @@ class POR(Algorithm):
         """The part of an observation that values and guides work on."""
         return columns_of(observation, self.position) if self.position else observation
 
+    def features(self, place: Tensor) -> Tensor:
+        waves = [wave(math.tau / length * place) for length in self.wavelengths for wave in (torch.sin, torch.cos)]
+        return torch.cat(waves, -1) if waves else place
+
     def residuals(self, batch: Batch) -> Tensor:
         """r + γ V'(s') - V(s) for each of the two value networks."""
-        next_value = self.target_value(self.place(batch.next_observation)).amin(1)
-        return bellman_error(self.value(self.place(batch.observation)), batch, self.discount, next_value)
+        here, there = (self.features(self.place(state)) for state in (batch.observation, batch.next_observation))
+        return bellman_error(self.value(here), batch, self.discount, self.target_value(there).amin(1))
 
     def imitation_loss(self, guide: Gaussians, batch: Batch) -> Tensor:
         """-log p(s' | g(s))."""
@@ -128,13 +136,14 @@ class POR(Algorithm):
 
     def goals(self, guide: Gaussians, place: Tensor) -> Tensor:
         """The mean of each guide: [seeds, guides, batch, goal]."""
-        return guide.mean(place) + place.unsqueeze(1) if self.position else guide.mean(place)
+        mean = guide.mean(self.features(place))
+        return mean + place.unsqueeze(1) if self.position else mean
 
     def goal(self, observation: Tensor) -> Tensor:
         return self.goals(self.guide, self.place(observation)).squeeze(1)
 
     def goal_value(self, goal: Tensor) -> Tensor:
-        return self.value(goal).amin(1)
+        return self.value(self.features(goal)).amin(1)
 
     def action_towards(self, observation: Tensor, goal: Tensor) -> Tensor:
         if not self.position:
