@@ -15,6 +15,11 @@ methods:
     data.curriculum: Selection
     datasets: &figures [walker2d-expert, walker2d-random50, walker2d-random90, walker2d-medium50]
   Algorithm 2: {config: td3bc, data.curriculum: Weighting, datasets: *figures}
+  Algorithm 2, mild:
+    config: td3bc
+    data.curriculum: Weighting
+    data.curriculum.sharpness: 1.0
+    datasets: [walker2d-expert, walker2d-random90]
   CUORL: {config: cuorl_td3bc}
 datasets:
   hopper-expert:
