@@ -41,5 +41,7 @@ when_source:
     model.init_args: {expectile: 0.5, alpha: 3.0, layer_norm: true}
     data: {reward_scale: return_range, reward_shift: 0}
     evaluation: {episodes: 10}
+    trainer:  # these curves often peak early, and then never reach a plateau
+      callbacks: [{class_path: cuorl_lightning.callbacks.SecretaryStopping, init_args: {rule: impatient}}]
   "*hopper*":
     model.init_args: {expectile: 0.7}

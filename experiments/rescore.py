@@ -40,12 +40,13 @@ def best_of(curve: Curve) -> tuple[int, float]:
 
 def stopping(folder: RunFolder, task: Task, row: dict) -> dict[str, dict[str, float]]:
     curve = row["curves"]["score"]
-    printed, guarded = (until_stop(rule, curve, task) for rule in ("printed", "guarded"))
+    printed, guarded, impatient = (until_stop(rule, curve, task) for rule in ("printed", "guarded", "impatient"))
     choices = {
         "last": (curve, curve[-1]),
         "best": (curve, best_of(curve)),
         "printed": (printed, printed[-1]),
         "guarded": (guarded, best_of(guarded)),
+        "impatient": (impatient, best_of(impatient)),
     }
 
     @cache

@@ -144,6 +144,14 @@ def test_source_settings_yield_to_flags_and_presets_add_up(capsys):
     ]
 
 
+@pytest.mark.parametrize(
+    ("source", "rule"), [("d4rl:walker2d-medium-v2", "impatient"), ("bundled:antmaze-large-play", "guarded")]
+)
+def test_dual_por_gives_up_on_an_old_best_only_in_locomotion(source, rule, capsys):
+    (stopping,) = settings(capsys, "--config", "dualpor_antmaze", "--data.source", source)["trainer"]["callbacks"]
+    assert stopping["init_args"]["rule"] == rule
+
+
 @pytest.mark.parametrize("preset", sorted(file.stem for file in ROOT.glob("callbacks/*.yaml")))
 def test_each_callback_preset_changes_a_config(preset, capsys):
     assert settings(capsys, "--config", "iql", "--config", preset) != settings(capsys, "--config", "iql")

@@ -52,6 +52,20 @@ def test_the_guarded_rule_stops_on_a_plateau_and_not_in_a_dip():
     assert stops_at([0, 50, 90, 90, 90, 60, 60, 60, 60, 60, 60, 90, 90, 90, 90, 90, 90, 90, 90, 90]) == 14
 
 
+def test_the_impatient_rule_also_gives_up_a_watching_period_after_the_best():
+    early_peak = [20, 30, 90] + [40] * 17
+    assert stops_at(early_peak) is None
+    assert stops_at(early_peak, rule="impatient") == 3 + 7
+    assert stops_at([-score for score in early_peak], rule="impatient", mode="min") == 3 + 7
+    assert stops_at([20, 30, 90, 40, 40, 40, 40, 40, 91] + [40] * 11, rule="impatient") == 9 + 7
+    assert stops_at(PERFECT_EARLY, ceiling=100, rule="impatient") == 4
+
+
+@pytest.mark.parametrize("scores", [RISING, [0] * 20])
+def test_the_impatient_rule_waits_on_a_rising_or_flat_curve(scores):
+    assert stops_at(scores, rule="impatient") is None
+
+
 class Scripted(Callback):
     """Makes seed 0's loss rise at once and seed 1's late."""
 

@@ -7,7 +7,7 @@ from lightning import Callback, Trainer
 from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.callbacks.evaluation import Evaluation
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.evaluation.secretary import Verdict, guarded_rule, printed_rule, watched_count
+from cuorl_lightning.evaluation.secretary import Verdict, guarded_rule, has_stalled, printed_rule, watched_count
 from cuorl_lightning.journal import Curve
 from cuorl_lightning.settings import Count, NonNegative, Settings
 
@@ -18,14 +18,15 @@ class SecretaryStopping(Settings, Callback):
     Args:
         monitor: `score`, `estimated_value`, `action_distance` or `loss/NETWORK`. By default the first available.
         mode: Whether high or low values are good.
-        rule: `printed` is the paper's rule; `guarded` does not stop on luck or on a rising curve.
+        rule: `printed` is the paper's rule; `guarded` does not stop on luck or on a rising curve; `impatient` is
+            `guarded`, and also gives up when the best reading is 1/e of the run old.
         window: How many readings the guarded rule averages.
         tolerance: The share of the curve's range within which the guarded rule counts two means as equal.
     """
 
     monitor: str | None = None
     mode: Literal["max", "min"] = "max"
-    rule: Literal["guarded", "printed"] = "guarded"
+    rule: Literal["guarded", "impatient", "printed"] = "guarded"
     window: Count = 3
     tolerance: NonNegative = 0.03
 
@@ -63,4 +64,5 @@ class SecretaryStopping(Settings, Callback):
             stop, threshold = printed_rule(scores, watched)
         else:
             stop, threshold = guarded_rule(scores, watched, self.window, self.tolerance, ceiling)
+            stop |= self.rule == "impatient" and has_stalled(scores, watched)
         return Verdict(stop, None if threshold is None else sign * threshold)

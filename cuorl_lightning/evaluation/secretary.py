@@ -43,6 +43,11 @@ def guarded_rule(
     return Verdict(bool(learned and levelled and near_best), threshold)
 
 
+def has_stalled(scores: Sequence[float], watched: int) -> bool:
+    """Whether another whole watching period has passed without a reading as good as the best."""
+    return len(scores) > watched and max(scores[-watched:]) < max(scores)
+
+
 def watched_count(updates: Sequence[int], planned_updates: int) -> int:
     """How many of the readings taken at these updates fall in the watching period; at least one."""
     return max(1, sum(at <= planned_updates / math.e for at in updates))
