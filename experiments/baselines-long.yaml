@@ -6,7 +6,7 @@ settings:
   evaluation: {count: 20, episodes: 10, final_episodes: 30, deliver: last}
 methods:
   TD3+BC: td3bc
-  IQL: {config: iql, datasets: [hopper]}
+  IQL: iql
 datasets:
   hopper: {data.source: datasets/hopper-medium-full.hdf5, data.env: cuorl/Hopper-v2}
   walker2d: {data.source: datasets/walker2d-medium-full.hdf5, data.env: cuorl/Walker2d-v2}
