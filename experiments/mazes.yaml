@@ -9,19 +9,13 @@ methods:
     config: dualpor_antmaze
     trainer.callbacks: [{class_path: cuorl_lightning.callbacks.KeepPolicies}]
     evaluation.count: 20
-  Ours, printed guides:
-    config: dualpor_antmaze
-    trainer.callbacks: null
-    model: {mixture: false, eta: 0.7}
-    datasets: &diverse [medium, large]
+  Ours, printed guides: {config: dualpor_antmaze, trainer.callbacks: null, model: {mixture: false, eta: 0.7}}
   POR: por
-  Dual POR: {config: por, model: DualPOR, datasets: *diverse}
-  IQL: {config: iql, datasets: *diverse}
-  BC: {config: bc, datasets: *diverse}
-  RvS: {config: rvs, model.hidden: [256, 256], datasets: *diverse}
-  ReBRAC: {config: rebrac, datasets: *diverse}
+  Dual POR: {config: por, model: DualPOR}
+  IQL: iql
+  BC: bc
+  RvS: {config: rvs, model.hidden: [256, 256]}
+  ReBRAC: rebrac
 datasets:
   medium: bundled:antmaze-medium-diverse
   large: bundled:antmaze-large-diverse
-  medium-play: bundled:antmaze-medium-play
-  large-play: bundled:antmaze-large-play

@@ -1,4 +1,4 @@
-# Does bf16 cost any score? These are the fp32 twins of a cell of mixes.yaml and one of mazes.yaml.
+# Does bf16 cost any score? These are the fp32 twins of a cell of mixes.yaml and two of mazes.yaml.
 output: runs/precision
 seeds: [0, 1, 2]
 settings:
@@ -12,7 +12,8 @@ methods:
     config: dualpor_antmaze
     trainer.callbacks: null
     evaluation: {count: 2, episodes: 10, deliver: last}
-    datasets: [medium]
+    datasets: [medium, large]
 datasets:
   walker2d-medium: {data.source: datasets/walker2d-medium.hdf5, data.env: cuorl/Walker2d-v2}
   medium: bundled:antmaze-medium-diverse
+  large: bundled:antmaze-large-diverse
