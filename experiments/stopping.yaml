@@ -1,4 +1,5 @@
 # Curves on which the stopping rules were not designed. Dual POR as in baselines.yaml, with other seeds.
+# `make baselines` makes the datasets.
 output: runs/stopping
 seeds: [4, 5, 6]
 settings:
