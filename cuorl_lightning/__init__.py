@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from cuorl_lightning.data import from_arrays, from_tensordict
-    from cuorl_lightning.datamodule import OfflineData
     from cuorl_lightning.policy import Policy
+    from cuorl_lightning.training.datamodule import OfflineData
 
 __all__ = ["OfflineData", "Policy", "from_arrays", "from_tensordict"]
-_MODULES = {"OfflineData": "datamodule", "Policy": "policy", "from_arrays": "data", "from_tensordict": "data"}
+_MODULES = {"OfflineData": "training.datamodule", "Policy": "policy", "from_arrays": "data", "from_tensordict": "data"}
 
 
 def __getattr__(name: str) -> Any:

@@ -9,8 +9,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from cuorl_lightning import workers
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.system import workers
 
 COMMANDS = {
     "fit": ("commands.fit:fit", "train, or resume, a run"),

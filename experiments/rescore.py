@@ -16,8 +16,8 @@ from cuorl_lightning import Policy
 from cuorl_lightning.callbacks import SecretaryStopping
 from cuorl_lightning.evaluation.rollouts import episode_seeds, returns_of, start_rollouts
 from cuorl_lightning.evaluation.task import Task
-from cuorl_lightning.journal import Curve
-from cuorl_lightning.run_folder import RunFolder
+from cuorl_lightning.training.journal import Curve
+from cuorl_lightning.training.run_folder import RunFolder
 
 ETAS = (0.5, 0.7, 1.0)
 

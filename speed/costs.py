@@ -25,11 +25,11 @@ from cuorl_lightning.algorithms import TD3BC, DualPOR
 from cuorl_lightning.collect.recording import Episode, write_minari
 from cuorl_lightning.curricula import CUORL, Curriculum, Selection
 from cuorl_lightning.engine import Engine
-from cuorl_lightning.episodes import Sampler
 from cuorl_lightning.evaluation.fqe import OfflineJudge
 from cuorl_lightning.evaluation.rollouts import start_rollouts
 from cuorl_lightning.evaluation.task import Task
-from cuorl_lightning.exporting import export_policy
+from cuorl_lightning.policy.export import export_policy
+from cuorl_lightning.replay.episodes import Sampler
 from speed import ours, workload
 
 

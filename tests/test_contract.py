@@ -12,7 +12,7 @@ from cuorl_lightning import Policy
 from cuorl_lightning.curricula import Curriculum, Weighting
 from cuorl_lightning.engine import Engine, compiler
 from cuorl_lightning.engine.learner import Update
-from cuorl_lightning.exporting import export_policy
+from cuorl_lightning.policy.export import export_policy
 from tests import toy
 from tests.toy import ALGORITHMS, CASES, assert_same, make, train
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from cuorl_lightning import from_arrays
 from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, Selection, Stage, Weighting
 from cuorl_lightning.engine import Batch
-from cuorl_lightning.episodes import Episodes, Sampler
-from cuorl_lightning.scaling import Scaling
-from cuorl_lightning.transitions import Transitions
+from cuorl_lightning.replay.episodes import Episodes, Sampler
+from cuorl_lightning.replay.transitions import Transitions
+from cuorl_lightning.spaces import Scaling
 from tests import toy
 
 

@@ -7,21 +7,20 @@ from tests.toy import ROOT
 LAYERS = [
     {"__init__", "__main__", "cli"},
     {"commands"},
-    {"callbacks", "report"},
-    {"algorithms", "sweep"},
-    {"datamodule"},
-    {"evaluation", "exporting", "sources"},
-    {"collect", "curricula", "policy"},
-    {"losses"},
-    {"engine", "episodes"},
-    {"transitions"},
-    {"scaling"},
-    {"networks", "data", "envs", "run_folder", "presets", "journal"},
-    {"storage", "settings", "streams", "workers", "messages"},
+    {"callbacks", "report", "sweep"},
+    {"algorithms"},
+    {"training"},
+    {"evaluation", "sources", "curricula"},
+    {"collect", "policy", "replay"},
+    {"engine"},
+    {"networks"},
+    {"spaces"},
+    {"data", "envs", "config"},
+    {"system", "settings"},
     {"errors"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
-LIGHTNING_USERS = {"commands", "callbacks", "algorithms", "datamodule"}
+LIGHTNING_USERS = {"commands", "callbacks", "algorithms", "training"}
 
 
 def imports():

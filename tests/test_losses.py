@@ -12,7 +12,7 @@ from torchrl.modules import IndependentNormal, ProbabilisticActor, TanhNormal
 from torchrl.objectives import CQLLoss, IQLLoss, TD3BCLoss
 
 from cuorl_lightning.engine import Batch
-from cuorl_lightning.losses import expectile_loss
+from cuorl_lightning.engine.losses import expectile_loss
 from cuorl_lightning.networks import Blueprint
 from tests.toy import make
 

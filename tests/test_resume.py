@@ -14,7 +14,7 @@ from filelock import FileLock
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from cuorl_lightning.cli import main
-from cuorl_lightning.run_folder import RunFolder
+from cuorl_lightning.training.run_folder import RunFolder
 from tests import toy
 
 KILLS = int(os.environ.get("CUORL_KILLS", "3"))

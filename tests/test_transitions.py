@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cuorl_lightning.data import Dataset
-from cuorl_lightning.scaling import Scaling
-from cuorl_lightning.transitions import Transitions
+from cuorl_lightning.replay.transitions import Transitions
+from cuorl_lightning.spaces import Scaling
 
 
 @settings(max_examples=30, deadline=None, derandomize=True, database=None)

@@ -8,16 +8,16 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 
-from cuorl_lightning.datamodule import OfflineData
 from cuorl_lightning.engine import Batch, Engine, Optimisers, Precision
 from cuorl_lightning.engine.ranks import rank
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.journal import Journal
 from cuorl_lightning.networks import Blueprint
 from cuorl_lightning.policy import Agent, Policy, Weights
+from cuorl_lightning.replay.transitions import Transitions
 from cuorl_lightning.settings import Count
-from cuorl_lightning.streams import stream
-from cuorl_lightning.transitions import Transitions
+from cuorl_lightning.system.streams import stream
+from cuorl_lightning.training.datamodule import OfflineData
+from cuorl_lightning.training.journal import Journal
 
 CHECKPOINT_VERSION = 1
 

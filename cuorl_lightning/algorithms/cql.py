@@ -7,7 +7,7 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.base import Algorithm
 from cuorl_lightning.engine import Batch, Step
-from cuorl_lightning.losses import bellman_error
+from cuorl_lightning.engine.losses import bellman_error
 from cuorl_lightning.networks import Blueprint, Critics, LogScalar, TanhGaussian, frozen_copy
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive, Widths
 

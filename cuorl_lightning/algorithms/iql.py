@@ -4,7 +4,7 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.base import Algorithm
 from cuorl_lightning.engine import Batch, Step
-from cuorl_lightning.losses import advantage_weight, bellman_error, expectile_loss
+from cuorl_lightning.engine.losses import advantage_weight, bellman_error, expectile_loss
 from cuorl_lightning.networks import Blueprint, Critics, Gaussians, frozen_copy
 from cuorl_lightning.settings import Fraction, NonNegative, Positive, Widths
 

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.base import Algorithm
 from cuorl_lightning.engine import Batch, Step
-from cuorl_lightning.losses import advantage_weight, bellman_error, expectile_loss
+from cuorl_lightning.engine.losses import advantage_weight, bellman_error, expectile_loss
 from cuorl_lightning.networks import Blueprint, Critics, Gaussians, frozen_copy
+from cuorl_lightning.replay.transitions import Transitions
 from cuorl_lightning.settings import Count, Fraction, Lengths, NonNegative, Positive, Widths
-from cuorl_lightning.transitions import Transitions
 
 
 class POR(Algorithm):

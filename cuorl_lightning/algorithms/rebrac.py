@@ -4,8 +4,8 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.td3bc import TD3BC
 from cuorl_lightning.engine import Batch
+from cuorl_lightning.replay.transitions import Transitions
 from cuorl_lightning.settings import NonNegative, Positive, Widths
-from cuorl_lightning.transitions import Transitions
 
 
 class ReBRAC(TD3BC):

@@ -9,8 +9,8 @@ from cuorl_lightning.algorithms.base import Algorithm
 from cuorl_lightning.engine import Batch, Step
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.networks import MLP, Blueprint
+from cuorl_lightning.replay.transitions import Transitions, take
 from cuorl_lightning.settings import Positive, Widths
-from cuorl_lightning.transitions import Transitions, take
 
 
 class RvS(Algorithm):

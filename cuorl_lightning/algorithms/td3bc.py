@@ -4,7 +4,7 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.base import Algorithm
 from cuorl_lightning.engine import Batch, Step
-from cuorl_lightning.losses import bellman_error
+from cuorl_lightning.engine.losses import bellman_error
 from cuorl_lightning.networks import MLP, Blueprint, Critics, frozen_copy
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive, Widths
 

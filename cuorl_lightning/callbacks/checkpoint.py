@@ -15,8 +15,8 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.algorithms.base import CHECKPOINT_VERSION
 from cuorl_lightning.policy import load_weights_only
-from cuorl_lightning.run_folder import RunFolder
-from cuorl_lightning.storage import atomic
+from cuorl_lightning.system.storage import atomic
+from cuorl_lightning.training.run_folder import RunFolder
 
 
 class SafeCheckpointIO(TorchCheckpointIO):

@@ -6,14 +6,14 @@ from typing import Any, Literal
 
 from lightning import Callback, Trainer
 
-from cuorl_lightning import workers
 from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.callbacks.maze import log_maze
 from cuorl_lightning.evaluation.fqe import OfflineJudge
 from cuorl_lightning.evaluation.rollouts import Rollout, episode_seeds, returns_of, start_rollouts
-from cuorl_lightning.messages import say
 from cuorl_lightning.policy import Policy, Weights
 from cuorl_lightning.settings import Count, Settings
+from cuorl_lightning.system import workers
+from cuorl_lightning.system.messages import say
 
 
 class Evaluation(Settings, Callback):

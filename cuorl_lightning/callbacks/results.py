@@ -11,8 +11,8 @@ from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.callbacks.evaluation import Evaluation
 from cuorl_lightning.callbacks.video import Video
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.run_folder import FORMAT_VERSION, RunFolder
-from cuorl_lightning.storage import write_json
+from cuorl_lightning.system.storage import write_json
+from cuorl_lightning.training.run_folder import FORMAT_VERSION, RunFolder
 
 
 class KeepPolicies(Callback):

@@ -8,8 +8,8 @@ from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.callbacks.evaluation import Evaluation
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.secretary import Verdict, guarded_rule, has_stalled, printed_rule, watched_count
-from cuorl_lightning.journal import Curve
 from cuorl_lightning.settings import Count, NonNegative, Settings
+from cuorl_lightning.training.journal import Curve
 
 
 class SecretaryStopping(Settings, Callback):

@@ -7,8 +7,8 @@ from lightning import Callback, Trainer
 from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.video import check_rendering, film
-from cuorl_lightning.messages import say
 from cuorl_lightning.policy import Policy
+from cuorl_lightning.system.messages import say
 
 
 class Video(Callback):

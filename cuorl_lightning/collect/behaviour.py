@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from cuorl_lightning.storage import atomic, check_version
+from cuorl_lightning.system.storage import atomic, check_version
 
 FORMAT_VERSION = 1
 

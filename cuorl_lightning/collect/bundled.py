@@ -13,8 +13,8 @@ from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.collect.recording import Episode, in_parallel, roll_out, write_minari
 from cuorl_lightning.collect.waypoints import Variant, follow_waypoints
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.messages import say
-from cuorl_lightning.storage import cache_dir, cache_entry
+from cuorl_lightning.system.messages import say
+from cuorl_lightning.system.storage import cache_dir, cache_entry
 
 POLICIES = Path(__file__).parent / "policies"
 VERSION = 0  # of the recipes and policies; part of each dataset's Minari id

@@ -10,8 +10,8 @@ import gymnasium as gym
 import numpy as np
 from tqdm import tqdm
 
-from cuorl_lightning import workers
 from cuorl_lightning.collect.behaviour import Behaviour
+from cuorl_lightning.system import workers
 
 
 @dataclass(frozen=True)

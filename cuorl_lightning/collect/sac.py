@@ -10,9 +10,9 @@ from tqdm import tqdm
 
 from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.engine import Batch, Engine, Learner, Optimisers, Step
-from cuorl_lightning.losses import bellman_error
+from cuorl_lightning.engine.losses import bellman_error
 from cuorl_lightning.networks import Blueprint, Critics, LogScalar, TanhGaussian, frozen_copy
-from cuorl_lightning.streams import stream
+from cuorl_lightning.system.streams import stream
 
 DISCOUNT, POLYAK, RATE, BATCH_SIZE = 0.99, 0.005, 1e-3, 256
 BLOCK = 50  # environment steps, then as many updates

@@ -11,8 +11,8 @@ from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.collect.recording import Episode, in_bounds, in_parallel, roll_out, write_minari
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.task import continuous_actions, make_env
-from cuorl_lightning.messages import say
-from cuorl_lightning.storage import atomic
+from cuorl_lightning.system.messages import say
+from cuorl_lightning.system.storage import atomic
 
 
 def collect(

@@ -10,9 +10,9 @@ from cuorl_lightning.evaluation.intervals import mean_interval
 from cuorl_lightning.evaluation.rollouts import episode_seeds, returns_of, start_rollouts
 from cuorl_lightning.evaluation.task import Task, checked
 from cuorl_lightning.evaluation.video import check_rendering, film
-from cuorl_lightning.messages import say
 from cuorl_lightning.policy import Policy
-from cuorl_lightning.run_folder import RunFolder
+from cuorl_lightning.system.messages import say
+from cuorl_lightning.training.run_folder import RunFolder
 
 
 def evaluate(

@@ -3,10 +3,10 @@
 import math
 from pathlib import Path
 
-from cuorl_lightning.exporting import export_policy
-from cuorl_lightning.messages import say
 from cuorl_lightning.policy import Policy
-from cuorl_lightning.run_folder import RunFolder
+from cuorl_lightning.policy.export import export_policy
+from cuorl_lightning.system.messages import say
+from cuorl_lightning.training.run_folder import RunFolder
 
 
 def export(run_dir: Path, *, output: Path, seed: int | None = None) -> None:

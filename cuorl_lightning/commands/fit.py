@@ -1,35 +1,31 @@
 """`fit`: LightningCLI, around a run folder that can be resumed."""
 
 import json
-import logging
 import math
-import os
-import signal
 from contextlib import nullcontext
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
-import torch
 from lightning import Callback, Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning_utilities.core.rank_zero import rank_zero_only
 
-from cuorl_lightning import workers
 from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.callbacks import Evaluation, Results
 from cuorl_lightning.callbacks.checkpoint import RollingCheckpoint, SafeCheckpointIO, rewind_log
 from cuorl_lightning.callbacks.progress import UpdatesBar
-from cuorl_lightning.commands.identity import claim, default_run_dir, defaults_of, identity_of, refuse_changes
 from cuorl_lightning.commands.parsing import one_line_errors
 from cuorl_lightning.commands.summary import summary
-from cuorl_lightning.datamodule import OfflineData
+from cuorl_lightning.config.presets import find_config
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.messages import say
-from cuorl_lightning.presets import find_config
-from cuorl_lightning.run_folder import RunFolder
-from cuorl_lightning.storage import atomic
+from cuorl_lightning.system.messages import say
+from cuorl_lightning.system.storage import atomic
+from cuorl_lightning.training import machine
+from cuorl_lightning.training.datamodule import OfflineData
+from cuorl_lightning.training.identity import claim, default_run_dir, defaults_of, identity_of, refuse_changes
+from cuorl_lightning.training.run_folder import RunFolder
 
 # A run's length and batches come from `updates` and `data.stages`, and its precision from the model.
 FIXED_TRAINER_KEYS = (
@@ -104,24 +100,20 @@ class FitCLI(LightningCLI):
         # A later preset replaces an earlier callback of the same class.
         chosen: dict[type, Callback] = {type(callback): callback for callback in listed if callback}
         settings = json.loads(self.parser.dump(config, format="json", skip_none=False))
-        hardware = {key: options[key] for key in ("accelerator", "strategy", "devices", "num_nodes")}
-        try:
-            probe = Trainer(**hardware, logger=False)
-        except Exception as error:  # Lightning has no one class for a device or strategy that is not there
-            raise UserError(f"trainer: {' '.join(str(error).split())}") from error
-        self.identity = identity_of(settings, self.datamodule, probe.num_devices * probe.num_nodes)
+        plugins = options["plugins"] if isinstance(options["plugins"], list) else [options["plugins"]]
+        options |= {"callbacks": list(chosen.values()), "plugins": [*filter(None, plugins), SafeCheckpointIO()]}
+        options, processes = machine.place(options)
+        self.identity = identity_of(settings, self.datamodule, processes)
         parts = {"model": self.model, "data": self.datamodule, "data.curriculum": self.datamodule.curriculum}
         self.defaults = defaults_of(parts | {"evaluation": self.config_init.evaluation})
         self.folder = RunFolder(Path(config.run_dir or default_run_dir(self.preset, self.identity)).expanduser())
         options["callbacks"] = [
             self.config_init.evaluation,
-            *chosen.values(),
+            *options["callbacks"],
             Results(self.folder.path, config.name),
             RollingCheckpoint(self.folder, config.checkpoint_seconds),
             *([] if options["enable_progress_bar"] is False else [UpdatesBar()]),
         ]
-        plugins = options["plugins"] if isinstance(options["plugins"], list) else [options["plugins"]]
-        options["plugins"] = [*filter(None, plugins), SafeCheckpointIO()]
         if options["logger"] in (None, True):
             options["logger"] = TensorBoardLogger(self.folder.tensorboard, "", "", default_hp_metric=False)
         return Trainer(**options)
@@ -135,13 +127,7 @@ def whole_number(value: float) -> int:
 
 
 def fit(arguments: list[str]) -> None:
-    # A run survives a kill at any moment, so it exits at once. An exception raised from a handler can be swallowed or
-    # leave a lock held, and Lightning's own handler would end a preempted run with status 0.
-    for each in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(each, lambda number, _: os._exit(128 + number))
-    for library in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(library).setLevel(logging.ERROR)
-    torch.set_num_threads(min(workers.cores(), torch.get_num_threads()))  # torch ignores a container's CPU limit
+    machine.prepare_process()
     cli = FitCLI(arguments)
     folder, trainer = cli.folder, cli.trainer
     writes = rank_zero_only.rank == 0  # type: ignore[attr-defined]
@@ -153,6 +139,7 @@ def fit(arguments: list[str]) -> None:
             return
         resuming = folder.checkpoint.exists()
         say(f"{'Resuming' if resuming else 'Starting'} {folder.path}: {cli.datamodule.describe()}")
+        say(f"Device: {machine.describe(machine.training_device(trainer))}.")
         if writes:
             rewind_log(folder)
             with atomic(folder.config) as draft:

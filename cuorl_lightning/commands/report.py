@@ -4,12 +4,12 @@ from pathlib import Path
 
 from matplotlib import rc_context
 
-from cuorl_lightning.messages import say
 from cuorl_lightning.report import formats, plots, records
 from cuorl_lightning.report.pooling import Study, pool
 from cuorl_lightning.report.runs import find_runs, write_archive
 from cuorl_lightning.report.tables import tables
-from cuorl_lightning.storage import atomic
+from cuorl_lightning.system.messages import say
+from cuorl_lightning.system.storage import atomic
 
 SHEETS = {
     "scores.csv": records.score_records,

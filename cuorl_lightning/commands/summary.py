@@ -4,7 +4,7 @@ import shlex
 from statistics import fmean, stdev
 from typing import Any
 
-from cuorl_lightning.run_folder import RunFolder
+from cuorl_lightning.training.run_folder import RunFolder
 
 
 def summary(folder: RunFolder) -> str:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from cuorl_lightning.commands.report import report
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.messages import say
 from cuorl_lightning.sweep.cell import Cell
 from cuorl_lightning.sweep.cluster import run_on_cluster
 from cuorl_lightning.sweep.grid import REPORT_FOLDER, read_sweep
 from cuorl_lightning.sweep.local import run_locally
+from cuorl_lightning.system.messages import say
 
 
 def sweep(

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from cuorl_lightning.engine import Batch, hardware
 from cuorl_lightning.engine.ranks import my_share, sum_over_ranks
-from cuorl_lightning.episodes import Episodes
+from cuorl_lightning.replay.episodes import Episodes
 from cuorl_lightning.settings import Settings
 
 Distance = Callable[[Tensor, Tensor], Tensor]  # observations, actions -> distance to the policy's own actions

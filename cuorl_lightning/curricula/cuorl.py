@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from cuorl_lightning.curricula.base import Curriculum, Stage, lowest_share
-from cuorl_lightning.episodes import Episodes
+from cuorl_lightning.replay.episodes import Episodes
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive
 
 SPARSE_SHARE = 0.9  # of steps whose reward is the lowest or the highest value

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from cuorl_lightning.curricula.base import Curriculum, Stage
-from cuorl_lightning.episodes import Episodes
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.replay.episodes import Episodes
 from cuorl_lightning.settings import Count, Fraction
 
 

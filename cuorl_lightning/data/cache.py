@@ -14,7 +14,7 @@ import numpy as np
 from cuorl_lightning.data.dataset import ARRAY_FIELDS, Dataset
 from cuorl_lightning.data.memory import require_memory
 from cuorl_lightning.data.origin import Origin
-from cuorl_lightning.storage import cache_dir, cache_entry
+from cuorl_lightning.system.storage import cache_dir, cache_entry
 
 FORMAT_VERSION = 1  # raise it when the same source would give other arrays or notes
 _TEXT_FIELDS = ("sources", "observation_keys", "notes", "observation_names", "action_names")

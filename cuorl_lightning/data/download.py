@@ -8,7 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.storage import cache_entry
+from cuorl_lightning.system.storage import cache_entry
 
 
 def download(url: str, path: Path, verify: Callable[[Path], object]) -> Path:

@@ -11,7 +11,7 @@ from torch import Tensor
 from cuorl_lightning.engine import compiler, hardware
 from cuorl_lightning.engine.learner import Learner, Precision, Update
 from cuorl_lightning.engine.ranks import ranks
-from cuorl_lightning.messages import say
+from cuorl_lightning.system.messages import say
 
 Block = dict[str, Tensor]  # a batch's columns with one more axis: [updates, seeds, batch, ...]
 

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 
 from cuorl_lightning.engine import Batch, Engine, Learner, Optimisers, Step
+from cuorl_lightning.engine.losses import bellman_error
 from cuorl_lightning.engine.ranks import rank
-from cuorl_lightning.episodes import Episodes, Sampler
-from cuorl_lightning.losses import bellman_error
 from cuorl_lightning.networks import Blueprint, Critics, frozen_copy
 from cuorl_lightning.policy import Policy
-from cuorl_lightning.streams import stream
-from cuorl_lightning.transitions import take
+from cuorl_lightning.replay.episodes import Episodes, Sampler
+from cuorl_lightning.replay.transitions import take
+from cuorl_lightning.system.streams import stream
 
 DISCOUNT, HIDDEN, RATE, BATCH_SIZE, BLOCK = 0.99, (128, 128), 1e-3, 256, 50
 POLYAK = 0.1  # values spread one step per 1 / POLYAK updates, and must cross several horizons

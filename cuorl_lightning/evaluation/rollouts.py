@@ -9,11 +9,11 @@ from typing import Literal
 import gymnasium as gym
 import numpy as np
 
-from cuorl_lightning import workers
 from cuorl_lightning.data import flatten_observation
 from cuorl_lightning.engine.ranks import join_shares, my_share
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.policy import Policy
+from cuorl_lightning.system import workers
 
 LARGEST_GROUP = 25
 Purpose = Literal["selection", "fresh", "evaluate"]

@@ -14,7 +14,7 @@ import numpy as np
 from cuorl_lightning.data import Dataset, flatten_observation
 from cuorl_lightning.envs.antmaze import AntMaze
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.messages import say
+from cuorl_lightning.system.messages import say
 
 NO_ENV = "none"
 

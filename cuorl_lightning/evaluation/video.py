@@ -11,7 +11,7 @@ from lightning_utilities.core.imports import module_available
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.policy import Policy
-from cuorl_lightning.storage import atomic
+from cuorl_lightning.system.storage import atomic
 
 
 def check_rendering(task: Task) -> None:

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.run_folder import FORMAT_VERSION, RunFolder, read_versioned
-from cuorl_lightning.storage import atomic
-from cuorl_lightning.sweep.cell import NOTE
+from cuorl_lightning.system.storage import atomic
+from cuorl_lightning.training.run_folder import FORMAT_VERSION, RunFolder, read_versioned
 
 # Seeds and compiling do not make another experiment, and the data is compared separately.
 NOT_SETTINGS = ("seeds", "model.seeds", "model.compiled", "data.source", "data.env")
@@ -75,7 +74,7 @@ def _read_archive(path: Path) -> list[Run]:
 
 def _read_run(folder: RunFolder) -> Run:
     with _expecting("the results of a run", folder.results):
-        results, note = folder.read_results(), folder.path / NOTE
+        results, note = folder.read_results(), folder.cell_note
         data, curriculum = results["dataset"], results["curriculum"] or {}
         cell = read_versioned(note) if note.exists() else {}
         if folder.identity.exists():

@@ -6,11 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cuorl_lightning.presets import find_config
-from cuorl_lightning.run_folder import FORMAT_VERSION, RunFolder, read_versioned
-from cuorl_lightning.storage import write_json
-
-NOTE = "cell.json"
+from cuorl_lightning.config.presets import find_config
+from cuorl_lightning.system.storage import write_json
+from cuorl_lightning.training.run_folder import FORMAT_VERSION, RunFolder, read_versioned
 
 Options = list[tuple[str, Any]]  # dotted names and values; later ones win, as on the command line
 
@@ -49,12 +47,12 @@ class Cell:
         return hashlib.sha256(repr((self.options, configs, stamps)).encode()).hexdigest()
 
     def is_finished(self, digest: str) -> bool:
-        note = self.folder / NOTE
+        note = RunFolder(self.folder).cell_note
         return RunFolder(self.folder).results.exists() and note.exists() and read_versioned(note)["digest"] == digest
 
     def mark_finished(self, digest: str) -> None:
         labels = {"dataset": self.dataset, "position": self.position}  # for reports
-        write_json(self.folder / NOTE, {"format_version": FORMAT_VERSION, "digest": digest} | labels)
+        write_json(RunFolder(self.folder).cell_note, {"format_version": FORMAT_VERSION, "digest": digest} | labels)
 
 
 def as_text(value: Any) -> str:

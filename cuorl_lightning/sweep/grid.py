@@ -6,10 +6,10 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from cuorl_lightning.config.document import parse_yaml
+from cuorl_lightning.config.presets import find_config
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.presets import find_config
 from cuorl_lightning.sweep.cell import Cell, Options, as_text
-from cuorl_lightning.sweep.document import parse_yaml
 
 REPORT_FOLDER = "report"
 SECTIONS = ("output", "seeds", "settings", "methods", "datasets", "grid")

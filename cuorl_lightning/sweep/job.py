@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cuorl_lightning.sweep.cell import Cell
-from cuorl_lightning.workers import ONE_THREAD
+from cuorl_lightning.system.workers import ONE_THREAD
 
 Outcome = tuple[Cell, str | None]  # a cell, and why it failed
 

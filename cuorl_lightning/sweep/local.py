@@ -10,7 +10,7 @@ from queue import SimpleQueue
 
 from cuorl_lightning.sweep.cell import Cell
 from cuorl_lightning.sweep.job import Outcome, process_group, run_cell
-from cuorl_lightning.workers import cores
+from cuorl_lightning.system.workers import cores
 
 
 def run_locally(cells: list[Cell], jobs: int | None) -> Generator[Outcome, None, None]:

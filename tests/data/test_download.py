@@ -10,7 +10,7 @@ import pytest
 
 from cuorl_lightning.data import read
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.storage import cache_dir
+from cuorl_lightning.system.storage import cache_dir
 
 
 @pytest.fixture(autouse=True)

@@ -13,7 +13,7 @@ from gymnasium.spaces import Box, Dict, Discrete, Tuple
 from cuorl_lightning.data import flatten_observation, read
 from cuorl_lightning.data.formats import minari as reader
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.storage import cache_dir
+from cuorl_lightning.system.storage import cache_dir
 
 storages = pytest.mark.parametrize("storage", ["hdf5", "arrow", "parquet"])
 

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from filelock import FileLock
 
-from cuorl_lightning.presets import PACKAGE
+from cuorl_lightning.config.presets import PACKAGE
 
 # Stands in for `python -m cuorl_lightning fit`, which finds it first in the working folder. It holds a lock
 # while it lives, notes how it was started, and fails, waits or finishes as its method's name says.

@@ -13,7 +13,7 @@ from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.download import download
 from cuorl_lightning.data.observations import leaves
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.storage import cache_dir
+from cuorl_lightning.system.storage import cache_dir
 
 _BASE_URL = "http://rail.eecs.berkeley.edu/datasets/offline_rl"
 _MAZE_FILE = "ant_maze_v2/Ant_maze_{}_noisy_multistart_{}_multigoal_{}_sparse_fixed.hdf5"

@@ -23,7 +23,7 @@ from cuorl_lightning.data.observations import image_problem, is_image, leaves
 from cuorl_lightning.data.origin import Origin
 from cuorl_lightning.data.stacking import from_episodes
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.storage import cache_dir, cache_entry
+from cuorl_lightning.system.storage import cache_dir, cache_entry
 
 ID = re.compile(r"([-\w]+/)*[-\w]+-v\d+")
 MAIN_FILE = "main_data.hdf5"

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cuorl_lightning.data import Dataset
-from cuorl_lightning.scaling import Scaling
+from cuorl_lightning.spaces import Scaling
 
 
 def take(column: Tensor, rows: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from cuorl_lightning.data import Dataset
-from cuorl_lightning.transitions import Transitions
+from cuorl_lightning.replay.transitions import Transitions
 
 RIDGE = 1e-6  # makes the fit solvable when columns are constant or repeat
 

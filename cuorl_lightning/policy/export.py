@@ -10,7 +10,7 @@ import torch
 
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.policy import Policy
-from cuorl_lightning.storage import atomic
+from cuorl_lightning.system.storage import atomic
 
 TOLERANCE = 1e-3  # of each action's range
 Act = Callable[[np.ndarray], np.ndarray]

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.streams import stream
+from cuorl_lightning.system.streams import stream
 
 M = TypeVar("M", bound=nn.Module)
 ALL = slice(None)

@@ -15,9 +15,9 @@ from cuorl_lightning.data import flatten_observation
 from cuorl_lightning.engine import Learner
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.networks import Blueprint
-from cuorl_lightning.scaling import Scaling
 from cuorl_lightning.settings import Settings
-from cuorl_lightning.storage import atomic, check_version
+from cuorl_lightning.spaces import Scaling
+from cuorl_lightning.system.storage import atomic, check_version
 
 FORMAT_VERSION = 1
 Weights = dict[str, Tensor]

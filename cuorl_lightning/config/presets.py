@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cuorl_lightning.errors import UserError
 
-PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parents[1]
 ROOT = PACKAGE / "packaged" if (PACKAGE / "packaged").is_dir() else PACKAGE.parent
 
 

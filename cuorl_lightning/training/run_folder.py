@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.storage import check_version
+from cuorl_lightning.system.storage import check_version
 
 FORMAT_VERSION = 1
 
@@ -36,6 +36,11 @@ class RunFolder:
     def results(self) -> Path:
         """Written last: a run is finished exactly when this exists."""
         return self.path / "results.json"
+
+    @property
+    def cell_note(self) -> Path:
+        """Left by a sweep: the run's place in it, and what it was finished with."""
+        return self.path / "cell.json"
 
     def policy(self, seed: int) -> Path:
         return self.path / "policies" / f"seed_{seed}.pt"

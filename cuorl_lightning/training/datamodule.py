@@ -16,14 +16,15 @@ from cuorl_lightning import sources
 from cuorl_lightning.curricula import Curriculum, Stage
 from cuorl_lightning.data import Dataset
 from cuorl_lightning.engine.ranks import rank
-from cuorl_lightning.episodes import Episodes, Sampler
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.task import Task, find_task
-from cuorl_lightning.messages import say
-from cuorl_lightning.scaling import Scaling
+from cuorl_lightning.replay.episodes import Episodes, Sampler
+from cuorl_lightning.replay.transitions import Transitions
 from cuorl_lightning.settings import Count, Fraction, Settings
-from cuorl_lightning.streams import stream
-from cuorl_lightning.transitions import Transitions
+from cuorl_lightning.spaces import Scaling
+from cuorl_lightning.system.messages import say
+from cuorl_lightning.system.streams import stream
+from cuorl_lightning.training import machine
 
 SAMPLES_PER_BLOCK = 12_800  # 50 updates of 256: enough to hide Lightning's cost per step
 
@@ -86,7 +87,7 @@ class OfflineData(Settings, LightningDataModule):
         for note in data.notes:
             say(f"Note: {note}")
         self.scaling = Scaling.fit(data, normalise_observations=False)
-        device = model.trainer.strategy.root_device
+        device = machine.training_device(model.trainer)
         self.transitions = Transitions(data, self.scaling, device, self._reward_factor(), self.reward_shift)
         if (self.transitions.reward_scale, self.reward_shift) != (1, 0):
             say(f"Training on the reward {self.transitions.reward_scale:g} r {self.reward_shift:+g}.")

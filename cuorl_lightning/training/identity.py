@@ -10,10 +10,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from cuorl_lightning.datamodule import OfflineData
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.run_folder import FORMAT_VERSION, RunFolder, read_versioned
-from cuorl_lightning.storage import remove_drafts, write_json
+from cuorl_lightning.system.storage import remove_drafts, write_json
+from cuorl_lightning.training.datamodule import OfflineData
+from cuorl_lightning.training.run_folder import FORMAT_VERSION, RunFolder, read_versioned
 
 LOCK = ".lock"
 

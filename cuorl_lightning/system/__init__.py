@@ -1,0 +1,1 @@
+"""Files, processes, random streams and messages. Nothing here knows about learning."""
