@@ -1,10 +1,15 @@
-"""Reads YAML so that no name is lost: keys stay as typed, and a repeated one is an error."""
+"""Reads YAML within limits, and so that no name is lost: keys stay as typed, and a repeated one is an error."""
 
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
 
 from cuorl_lightning.errors import UserError
+
+DEEPEST = 32
+LONGEST = 250_000  # characters, with every alias written out
 
 
 class _Loader(yaml.SafeLoader):
@@ -21,9 +26,51 @@ class _Loader(yaml.SafeLoader):
 
 def parse_yaml(content: bytes | str) -> Any:
     try:
+        check_limits(content)
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise UserError(f"{line}{error.problem}.") from error
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"this is not YAML in UTF-8: {str(error).splitlines()[0]}.") from error
+    except (KeyError, AttributeError) as error:  # as for `!!bool maybe`
+        raise UserError("a value does not fit its `!!` tag.") from error
+
+
+@dataclass
+class _Extent:
+    length: int = 1
+    depth: int = 0
+    is_open: bool = False
+
+
+def check_limits(content: bytes | str, depth: int = 0) -> None:
+    """Refuses what would exhaust the stack or the memory of whatever walks it. Text that is not YAML passes."""
+    too_long = f"this is over {LONGEST:,} characters long, with its aliases written out."
+    if len(content) > LONGEST:
+        raise UserError(too_long)
+    path, anchors = [_Extent()], dict[str | None, _Extent]()
+    with suppress(yaml.YAMLError, ValueError):
+        for event in yaml.parse(content.expandtabs(1), yaml.SafeLoader):  # jsonargparse's parser allows tabs
+            if isinstance(event, yaml.CollectionStartEvent):
+                anchors[event.anchor], value = _Extent(is_open=True), _Extent(0)
+                path.append(anchors[event.anchor])
+            elif isinstance(event, yaml.CollectionEndEvent):
+                value = path.pop()
+                value.is_open, value.depth = False, value.depth + 1
+            elif isinstance(event, yaml.AliasEvent):
+                value = anchors.get(event.anchor, _Extent())
+                if value.is_open:
+                    raise UserError(f"the value &{event.anchor} contains itself.")
+            elif isinstance(event, yaml.ScalarEvent):
+                value = anchors[event.anchor] = _Extent(len(event.value) + 1)
+                if event.style and depth < DEEPEST:  # jsonargparse reads quoted text as YAML once more
+                    check_limits(event.value, depth + len(path))
+            else:
+                continue
+            path[-1].length += value.length
+            path[-1].depth = max(path[-1].depth, value.depth)
+            if depth + len(path) - 1 + value.depth > DEEPEST:
+                raise UserError(f"this is nested more than {DEEPEST} levels deep.")
+            if path[-1].length > LONGEST:
+                raise UserError(too_long)

@@ -1,6 +1,8 @@
 """What the program tells its user."""
 
+import math
 import sys
+from collections.abc import Sequence
 
 from lightning_utilities.core.rank_zero import rank_zero_only
 from tqdm import tqdm
@@ -11,3 +13,20 @@ def say(message: str) -> None:
     if getattr(rank_zero_only, "rank", 0) == 0:
         tqdm.write(message)
         sys.stdout.flush()
+
+
+def figures(values: Sequence[float]) -> str:
+    """A format spec for these values, their mean and their spread: one decimal, or two digits of how they differ."""
+    finite = [value for value in values if math.isfinite(value)]
+    if not any(finite):
+        return ".1f"
+    largest, spread = max(map(abs, finite)), max(finite) - min(finite)
+    detail = min(largest, spread) if spread > 1e-7 * largest else largest  # less is float32's rounding
+    decimals = 1 - _exponent(detail)
+    if 1e-4 <= largest < 1e12:
+        return f".{max(1, decimals)}f"
+    return f".{max(2, decimals + _exponent(largest))}e"
+
+
+def _exponent(value: float) -> int:
+    return math.floor(math.log10(value))

@@ -18,8 +18,9 @@ ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_
 
 
 def cores() -> int:
-    """The cores that this job may use: OMP_NUM_THREADS if set, else all that the container allows."""
-    return int(os.environ.get("OMP_NUM_THREADS") or loky.cpu_count())
+    """The cores that this process may use: OMP_NUM_THREADS if set, else all that the container allows."""
+    outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()  # OpenMP allows one number per level
+    return (int(outermost) if outermost.isdecimal() else 0) or loky.cpu_count()
 
 
 def submit(function: Callable[..., T], *args: Any) -> Future[T]:
@@ -28,7 +29,14 @@ def submit(function: Callable[..., T], *args: Any) -> Future[T]:
         done: Future[T] = Future()
         done.set_result(function(*args))
         return done
-    return _pool().submit(function, *args)
+    return _pool().run(function, *args)
+
+
+def preload(module: str, jobs: int | None = None) -> None:
+    """Has workers for `jobs` jobs at once, by default one per core, start and import a module. Does not wait."""
+    if cores() > 1:
+        for _ in range(_pool().grow(cores() if jobs is None else jobs)):
+            _pool().submit(_import, module)
 
 
 def shut_down() -> None:
@@ -38,15 +46,28 @@ def shut_down() -> None:
         _pool.cache_clear()
 
 
-@cache
-def _pool() -> loky.ProcessPoolExecutor:
-    return loky.ProcessPoolExecutor(cores(), initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD)
+class _Pool(loky.ProcessPoolExecutor):
+    """Has as many workers as there have been jobs at once, up to one per core. Each costs hundreds of megabytes."""
+
+    def __init__(self) -> None:
+        super().__init__(cores(), initializer=_start_worker, initargs=(os.getpid(),), env=ONE_THREAD)
+        self._jobs: list[Future[Any]] = []
+        self._max_workers = 0  # loky starts this many at each `submit`; its public resizing waits for all jobs
+
+    def grow(self, jobs: int) -> int:
+        self._max_workers = max(self._max_workers, min(jobs, cores()))
+        return self._max_workers
+
+    def run(self, function: Callable[..., T], *args: Any) -> Future[T]:
+        if self._max_workers >= cores():
+            return self.submit(function, *args)
+        self._jobs = [job for job in self._jobs if not job.done()]
+        self.grow(len(self._jobs) + 1)
+        self._jobs.append(self.submit(function, *args))
+        return self._jobs[-1]
 
 
-def preload(module: str) -> None:
-    """Has the workers start and import a module, without waiting for them."""
-    for _ in range(cores()):
-        submit(_import, module)
+_pool = cache(_Pool)
 
 
 def _import(module: str) -> None:
