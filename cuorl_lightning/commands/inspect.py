@@ -9,6 +9,7 @@ import numpy as np
 from cuorl_lightning.commands.suggestion import suggestion
 from cuorl_lightning.data import Dataset
 from cuorl_lightning.data.figures import summarise
+from cuorl_lightning.data.options import ActionKind, FailedReadings
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.sources import load
 
@@ -20,8 +21,10 @@ def inspect(
     source: str | list[str],
     json: bool = False,
     plot: Path | None = None,
-    columns: dict[str, str | list[str]] | None = None,
+    columns: dict[str, str | int | list[str | int]] | None = None,
     observation_keys: list[str] | None = None,
+    actions: ActionKind = "auto",
+    failed_readings: FailedReadings = "auto",
 ) -> None:
     """Check a dataset, describe it and suggest a training command.
 
@@ -31,8 +34,10 @@ def inspect(
         plot: Also draw the distribution of returns to this image file.
         columns: Which columns hold each field, such as "{observation: [x, y], action: u_*, reward: gain}".
         observation_keys: The entries of dict observations to use, in order.
+        actions: Settles whether whole-number actions are continuous or discrete.
+        failed_readings: "keep" takes every finite value as true; "drop" also leaves out rewards that are in doubt.
     """
-    data = load(source, columns, observation_keys)
+    data = load(source, columns, observation_keys, actions=actions, failed_readings=failed_readings)
     summary = summarise(data)
     options = {"source": source, "columns": columns, "observation_keys": observation_keys}
     summary |= suggestion(data, options)

@@ -3,8 +3,6 @@
 from cuorl_lightning.data.arrays import from_arrays
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.formats.tensordict import from_tensordict
-from cuorl_lightning.data.mixing import mix
 from cuorl_lightning.data.observations import flatten_observation
-from cuorl_lightning.data.reading import read
 
-__all__ = ["Dataset", "flatten_observation", "from_arrays", "from_tensordict", "mix", "read"]
+__all__ = ["Dataset", "flatten_observation", "from_arrays", "from_tensordict"]

@@ -3,21 +3,23 @@
 import numpy as np
 
 from cuorl_lightning.data import antmaze
+from cuorl_lightning.data.log import Log
 from cuorl_lightning.data.memory import blocks
 
 
-def find_ends(
-    rows: dict[str, np.ndarray], episode: np.ndarray | None, step: np.ndarray | None, notes: list[str]
-) -> np.ndarray:
-    """Marks the last row of each episode, after reordering `rows` if episodes are interleaved."""
-    observations, terminated, truncated = rows["observations"], rows["terminated"], rows["truncated"]
-    ends = np.zeros_like(truncated)
+def find_ends(log: Log) -> np.ndarray:
+    """Marks the last row of each episode, after reordering the rows if episodes are interleaved."""
+    rows, notes = log.rows, log.notes
+    episode, step = rows.pop("episode", None), rows.pop("step", None)
+    never = np.zeros(len(log), bool)
+    done, truncated = rows.pop("done", never), rows.get("truncated", never)
+    terminated = rows.setdefault("terminated", done & ~truncated)
+    truncated = rows["truncated"] = truncated | (done & ~terminated)
+    observations, ends = log.observations, np.zeros_like(truncated)
     if episode is not None:
         order, ends = group_episodes(episode, step)
         if order is not None:
-            for values in rows.values():
-                for column in values.reshape(len(values), -1).T:  # in place, to spare a copy of the whole array
-                    column[:] = column[order]
+            log.reorder(order)
             # An id that comes back after a terminal row names a machine, or was reused by a later log.
             ends[:-1] |= terminated[:-1] & ~terminated[1:] & (np.diff(order) > 1)
     elif step is not None:
@@ -26,8 +28,8 @@ def find_ends(
         ends |= ends_in_antmaze(observations, terminated, ends | truncated, notes)
     elif episode is not None:
         ends |= truncated
-    elif "next_observations" in rows:
-        ends = ends_by_continuity(observations, rows["next_observations"], terminated, ends | truncated, notes)
+    elif log.logs_next:
+        ends = ends_by_continuity(log.states, rows["next_state"], terminated, ends | truncated, notes)
     else:
         ends |= ends_by_flags(terminated, truncated, notes)
     ends[-1] = True
@@ -60,16 +62,16 @@ def ends_by_flags(terminated: np.ndarray, truncated: np.ndarray, notes: list[str
 
 
 def ends_by_continuity(
-    observations: np.ndarray,
-    next_observations: np.ndarray,
+    states: np.ndarray,
+    next_state: np.ndarray,
     terminated: np.ndarray,
     truncated: np.ndarray,
     notes: list[str],
 ) -> np.ndarray:
     """An episode also ends where a row does not start from the next observation of the row before."""
-    continues = np.zeros(len(observations), bool)
-    for rows in blocks(len(observations) - 1, observations.shape[1]):
-        here, there = next_observations[rows], observations[1:][rows]
+    continues = np.zeros(len(next_state), bool)
+    for rows in blocks(len(next_state) - 1, states.shape[1]):
+        here, there = states[next_state[rows]], states[1:][rows]
         same = (here == there).all(axis=1)
         same[~same] = np.isclose(here[~same], there[~same], rtol=1e-4, atol=1e-6).all(axis=1)
         continues[rows] = same

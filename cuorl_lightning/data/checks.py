@@ -3,17 +3,31 @@
 import numpy as np
 
 from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.log import Log
 from cuorl_lightning.data.memory import blocks
+from cuorl_lightning.data.options import ActionKind
 from cuorl_lightning.data.origin import Origin, listing
 
 DISCRETE_ACTIONS = "the actions are discrete, and only continuous actions are supported."
-_MOST_CHOICES = 64
+_MOST_CHOICES = 20
 
 
-def require_continuous(actions: np.ndarray, origin: Origin) -> None:
-    """Tables and some arrays store choices 0, 1, 2... as floats."""
-    if _whole_numbers(actions) and 0 <= actions.min() < actions.max() < _MOST_CHOICES:
-        raise origin.error(f"{origin.column('actions')} holds only small whole numbers: {DISCRETE_ACTIONS}")
+def require_finite(log: Log) -> None:
+    for field in ("observations", "actions", "rewards"):
+        values = log.states if field == "observations" else log.rows[field].reshape(len(log), -1)
+        for rows in blocks(*values.shape):
+            if not (finite := np.isfinite(values[rows])).all():
+                row, index = np.argwhere(~finite)[0] + (rows.start, 0)
+                raise log.origin.error(f"{log.cell(field, row, index)}; values must be finite.")
+
+
+def require_continuous(actions: np.ndarray, kind: ActionKind, origin: Origin) -> None:
+    """Choices are numbered from 0 or 1. Other whole numbers, such as 0 to 60 Hz or 20, 30 and 40, are amounts."""
+    way_out = 'If they are amounts, so that values in between make sense, set actions to "continuous".'
+    if kind == "discrete":
+        raise origin.error(f"{DISCRETE_ACTIONS} {way_out}")
+    if kind == "auto" and _whole_numbers(actions) and 0 <= actions.min() < actions.max() < _MOST_CHOICES:
+        raise origin.error(f"{origin.column('actions')} holds only small whole numbers: {DISCRETE_ACTIONS} {way_out}")
 
 
 def constant_columns(values: np.ndarray) -> list[int]:
@@ -25,7 +39,9 @@ def constant_columns(values: np.ndarray) -> list[int]:
 
 def suspicions(data: Dataset) -> list[str]:
     notes = []
-    if data.rewards.min() == data.rewards.max():
+    if not data.rewarded:
+        notes.append("There are no rewards, so only methods that need none can train. A column map can name them.")
+    elif data.rewards.min() == data.rewards.max():
         notes.append(f"Every reward is {data.rewards[0]:g}, so rewards do not tell good actions from bad ones.")
     for kind, values, names in (
         ("observation", data.observations, data.observation_names),

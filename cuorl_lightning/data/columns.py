@@ -1,16 +1,11 @@
 """Matches the column names of a table, or the array names of a file, to the fields of a transition."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import Any
 
-from cuorl_lightning.data.arrays import from_arrays
-from cuorl_lightning.data.dataset import Dataset
-from cuorl_lightning.data.observations import Joined
+from cuorl_lightning.data.options import ColumnMap
 from cuorl_lightning.data.origin import Origin, listing
-
-ColumnMap = Mapping[str, str | Sequence[str]]
 
 # Field: the names that need no map, best first. Next observations go first, or "obs_*" would take "obs_next_0".
 _USUAL_NAMES = {
@@ -25,7 +20,7 @@ _USUAL_NAMES = {
     "step": ("step", "step_index", "time_?step"),
 }
 VECTORS = ("next_observations", "observations", "actions")
-REQUIRED = ("observations", "actions", "rewards")
+REQUIRED = ("observations", "actions")
 
 
 def match(names: Sequence[str], columns: ColumnMap | None, origin: Origin) -> dict[str, list[str]]:
@@ -62,28 +57,6 @@ def resolve(names: Sequence[str], columns: ColumnMap | None, origin: Origin) -> 
         if len(chosen) > 1 and field not in VECTORS:
             raise origin.error(f"{listing(chosen)} could each be the {field}. Choose one in a column map.")
     return found
-
-
-def from_named_arrays(
-    arrays: Mapping[str, Any], columns: ColumnMap | None, observation_keys: Sequence[str] | None, name: str
-) -> Dataset:
-    """Reads a flat file of arrays. Those in a group, such as "observations/position", are a dict observation."""
-    found = resolve(list(arrays), columns, Origin(name))
-    rows = arrays[found["rewards"][0]].shape[:1]
-    for field in {"episode", "step"} & set(found) - set(columns or ()):
-        if arrays[found[field][0]].shape[:1] != rows:  # metadata, such as the training step of a saved buffer
-            del found[field]
-    origin = Origin(name, found)
-    fields: dict[str, Any] = {}
-    for field, chosen in found.items():
-        groups = {name.partition("/")[0] if "/" in name else None for name in chosen}
-        if field.endswith("observations") and len(groups) == 1 and None not in groups:
-            fields[field] = {name.partition("/")[2]: arrays[name] for name in chosen}
-        else:
-            fields[field] = arrays[chosen[0]] if len(chosen) == 1 else Joined({n: arrays[n] for n in chosen}, origin)
-    if "episode" in fields:
-        fields["episode"] = fields["episode"][:]
-    return from_arrays(**fields, observation_keys=observation_keys, name=origin)
 
 
 def _field(key: str, origin: Origin) -> str:

@@ -7,18 +7,24 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-ROW_FIELDS = ("observations", "actions", "rewards", "next_observations", "terminated", "has_next")
-ARRAY_FIELDS = (*ROW_FIELDS, "episode_starts", "episode_returns", "episode_sources")
+from cuorl_lightning.data.memory import blocks
+
+ROW_FIELDS = ("actions", "rewards", "terminated", "has_next")
+EPISODE_FIELDS = ("episode_returns", "episode_sources")
+ARRAY_FIELDS = ("states", "next_state", *ROW_FIELDS, "episode_starts", *EPISODE_FIELDS)
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Checked transitions. Episode `i` is the rows `episode_starts[i]:episode_starts[i + 1]`, and is never empty."""
+    """Checked transitions. Episode `i` is the rows `episode_starts[i]:episode_starts[i + 1]`, and is never empty.
 
-    observations: np.ndarray  # float32 [rows, observation_size]
-    actions: np.ndarray  # float32 [rows, action_size]
-    rewards: np.ndarray  # float32 [rows]
-    next_observations: np.ndarray  # like observations; the row's own observation where has_next is false
+    `states`, `actions` and `rewards` are each float32, or float64 where float32 would lose a column's resolution.
+    """
+
+    states: np.ndarray  # [rows + extra, observation_size]: each row's observation, then those that only follow a row
+    actions: np.ndarray  # [rows, action_size]
+    rewards: np.ndarray  # [rows]
+    next_state: np.ndarray  # int64 [rows], an index into states; the row's own where has_next is false
     terminated: np.ndarray  # bool [rows]: no bootstrapping. Not an episode border: AntMaze has runs of them
     has_next: np.ndarray  # bool [rows]: false on a terminal row whose next observation was not logged
     episode_starts: np.ndarray  # int64 [episodes + 1]
@@ -31,9 +37,19 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what was dropped or looks suspicious, and why
     observation_names: tuple[str, ...] = ()  # one per column, where the source names them
     action_names: tuple[str, ...] = ()
+    rewarded: bool = True  # false for demonstrations without rewards, whose rewards here are zeros
 
     def __len__(self) -> int:
         return len(self.rewards)
+
+    @property
+    def observations(self) -> np.ndarray:
+        return self.states[: len(self)]
+
+    @property
+    def next_observations(self) -> np.ndarray:
+        """A copy as large as the observations. For a few rows, index `states` with `next_state`."""
+        return np.asarray(self.states[self.next_state])
 
     @property
     def episode_lengths(self) -> np.ndarray:
@@ -45,19 +61,29 @@ class Dataset:
         return np.asarray(self.terminated[self.episode_starts[1:] - 1])
 
     def head(self, transitions: int) -> "Dataset":
-        """A view of the first whole episodes, at least one, whose total length is nearest to `transitions`."""
+        """A copy of the first whole episodes, at least one, whose total length is nearest to `transitions`."""
         count = 1 + int(np.abs(self.episode_starts[1:] - transitions).argmin())
-        arrays: dict[str, Any] = {field: getattr(self, field)[: self.episode_starts[count]] for field in ROW_FIELDS}
-        arrays |= {field: getattr(self, field)[:count] for field in ("episode_returns", "episode_sources")}
+        rows = self.episode_starts[count]
+        used, places = np.unique(np.append(np.arange(rows), self.next_state[:rows]), return_inverse=True)
+        arrays: dict[str, Any] = {"states": self.states[used], "next_state": places[rows:].copy()}
+        arrays |= {field: getattr(self, field)[:rows].copy() for field in ROW_FIELDS}
+        arrays |= {field: getattr(self, field)[:count] for field in EPISODE_FIELDS}
         return replace(self, **arrays, episode_starts=self.episode_starts[: count + 1])
 
     def fingerprint(self) -> str:
         """A hash of the arrays alone: the same data gives the same value under any name and in any format."""
         digest = hashlib.sha256()
-        for field in ARRAY_FIELDS:
-            array = getattr(self, field)
-            digest.update(str(array.shape).encode())
-            digest.update(np.ascontiguousarray(array).data)
+
+        def add(*arrays: np.ndarray) -> None:
+            for array in arrays:
+                digest.update(str(array.shape).encode())
+                digest.update(np.ascontiguousarray(array).data)
+
+        add(self.observations, self.actions, self.rewards)
+        digest.update(str(self.observations.shape).encode())
+        for rows in blocks(*self.observations.shape):
+            digest.update(np.ascontiguousarray(self.states[self.next_state[rows]]).data)
+        add(self.terminated, self.has_next, self.episode_starts, self.episode_returns, self.episode_sources)
         return digest.hexdigest()[:16]
 
 

@@ -22,7 +22,7 @@ def memory_limit() -> float:
 
 
 def require_memory(rows: int, observation_size: int, action_size: int, origin: Origin) -> None:
-    needed, limit = rows * (4 * (2 * observation_size + action_size + 1) + 2), memory_limit()
+    needed, limit = rows * (4 * (observation_size + action_size + 1) + 10), memory_limit()
     if needed > 0.9 * limit:
         raise origin.error(
             f"{rows:,} rows need {needed / 1e9:,.1f} GB of memory and this machine has {limit / 1e9:,.1f} GB. "

@@ -18,6 +18,11 @@ class Origin:
     def column(self, field: str) -> str:
         return listing(self.columns.get(field, [field]), limit=3)
 
+    def names(self, field: str, width: int) -> tuple[str, ...]:
+        """One name per column, or none if the source does not name them."""
+        names = tuple(self.columns.get(field, ()))
+        return names if len(names) == width and names != (field,) else ()
+
     def cell(self, field: str, row: int, index: int = 0, width: int = 1) -> str:
         names = self.columns.get(field, [field])
         column = repr(names[index]) if len(names) == width else f"{self.column(field)} column {index}"

@@ -1,83 +1,104 @@
 """Gathers data that arrives in pieces, such as episodes or batches of a table, without holding it twice."""
 
-import bisect
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 
-from cuorl_lightning.data import checks
-from cuorl_lightning.data.arrays import from_arrays
-from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.log import NO_NEXT, Log
 from cuorl_lightning.data.memory import require_memory
-from cuorl_lightning.data.observations import Joined, choose_keys, join
 from cuorl_lightning.data.origin import Origin
+
+FLAGS = ("terminated", "truncated", "done", "start")
+_MEASURED = ("observations", "actions", "rewards")
+_VECTORS = ("observations", "next_observations", "actions")
 
 
 class Stack:
-    """Arrays that grow at the end. Pages that are reserved but never written cost no memory."""
+    """Takes pieces of [rows, columns] arrays by field. A next observation is stored only if no row holds it."""
 
     def __init__(self, expected_rows: int, origin: Origin) -> None:
-        self.rows = 0
-        self._expected_rows, self._origin = expected_rows, origin
-        self._arrays: dict[str, np.ndarray] = {}
+        self.rows, self.origin = 0, origin
+        self._expected_rows = expected_rows
+        self._arrays: dict[str, _Growing] = {}
+        self._extra_states = _Growing(0)
 
     def append(self, piece: Mapping[str, np.ndarray]) -> None:
-        end = self.rows + len(piece["rewards"])
-        if not self._arrays:
-            sizes = piece["observations"].shape[1], piece["actions"].shape[1]
-            require_memory(self._expected_rows, *sizes, self._origin)
-            for field, values in piece.items():
-                dtype = values.dtype if field in ("episode", "step") else np.dtype(np.float32)
-                self._arrays[field] = np.empty((self._expected_rows, *values.shape[1:]), dtype)
-        for field, array in self._arrays.items():
-            if end > len(array):
-                array.resize((end + end // 16, *array.shape[1:]), refcheck=False)
-            with np.errstate(over="ignore"):  # from_arrays reports the infinity, with its place
-                array[self.rows : end] = piece[field]
-        self.rows = end
+        count, observation_size = piece["observations"].shape
+        if not count:
+            return
+        if not self.rows or self.rows + count > self._expected_rows:
+            rows = max(self.rows + count, self._expected_rows)
+            require_memory(rows, observation_size, piece["actions"].shape[1], self.origin)
+        for field, values in piece.items():
+            width = {"actions": values.shape[1], "observations": observation_size}.get(field.removeprefix("next_"), 1)
+            if values.shape[1] != width:
+                column = self.origin.column(field)
+                raise self.origin.error(f"{column} has {values.shape[1]} values per row; {field} needs {width}.")
+        columns = {field: self._typed(field, values) for field, values in piece.items()}
+        following = columns.pop("next_observations", None)
+        columns["next_state"] = self._link(columns["observations"], following)
+        for field, values in columns.items():
+            self._arrays.setdefault(field, _Growing(self._expected_rows)).append(values)
+        self.rows += count
 
-    def arrays(self) -> dict[str, Any]:
+    def finish(self) -> Log:
         if not self.rows:
-            raise self._origin.error("there are no rows.")
-        return {field: array[: self.rows] for field, array in self._arrays.items()}
+            raise self.origin.error("there are no rows.")
+        states = self._arrays.pop("observations")
+        if self._extra_states.length:
+            states.append(self._extra_states.take())
+        rows = {field: array.take() for field, array in self._arrays.items()}
+        extra = rows["next_state"] < NO_NEXT
+        rows["next_state"][extra] = self.rows + NO_NEXT - 1 - rows["next_state"][extra]
+        return Log(states.take(), rows, self.origin)
+
+    def _typed(self, field: str, values: np.ndarray) -> np.ndarray:
+        values = values if field in _VECTORS else values[:, 0]
+        if field in FLAGS:
+            if (wrong := np.flatnonzero((values != 0) & (values != 1))).size:
+                place, value = self.origin.cell(field, self.rows + int(wrong[0])), str(values[wrong[0]])
+                raise self.origin.error(f"{place} is {value.replace('nan', 'NaN')}; a flag must be 0 or 1.")
+            return values.astype(bool)
+        if field.removeprefix("next_") in _MEASURED:
+            return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)
+        return values
+
+    def _link(self, observations: np.ndarray, following: np.ndarray | None) -> np.ndarray:
+        """Each row's next state. Until the number of rows is known, the extra ones count down from NO_NEXT."""
+        if following is None:
+            return np.full(len(observations), NO_NEXT)
+        extra = np.flatnonzero(np.append(~identical(following[:-1], observations[1:]), True))
+        links = self.rows + 1 + np.arange(len(observations))
+        links[extra] = NO_NEXT - 1 - self._extra_states.length - np.arange(len(extra))
+        self._extra_states.append(following[extra])
+        return links
 
 
-def from_episodes(
-    episodes: Iterable[tuple[str, Mapping[str, Any]]], rows: int, observation_keys: Sequence[str] | None, name: str
-) -> Dataset:
-    """Reads (label, arguments of `from_arrays`) per episode. T + 1 observations include the final one."""
-    stack, labels, starts = Stack(rows, Origin(name)), list[str](), list[int]()
-    keys, names, widths = observation_keys or (), tuple[str, ...](), dict[str, int]()
-    for label, episode in episodes:
-        origin = Origin(f"{name}, {label}")
-        keys = choose_keys(episode["observations"], keys, origin)
-        columns = {
-            field: join(values, keys, origin) if field.endswith("observations") else Joined({field: values}, origin)
-            for field, values in episode.items()
-        }
-        if columns["actions"].dtype.kind != "f":
-            raise origin.error(checks.DISCRETE_ACTIONS)
-        names = names or (columns["observations"].names() if keys else ())
-        piece = {field: column[:] for field, column in columns.items()}
-        steps = len(piece["rewards"])
-        if len(piece["observations"]) == steps + 1 and "next_observations" not in piece:
-            piece["observations"], piece["next_observations"] = piece["observations"][:-1], piece["observations"][1:]
-        widths = widths or {field: values.shape[1] for field, values in piece.items()}
-        for field in widths | piece:
-            found, expected = piece[field].shape if field in piece else None, (steps, widths.get(field))
-            if found != expected:
-                raise origin.error(
-                    f"{field!r} has the shape {found}; its rewards and the other episodes imply {expected}."
-                )
-        labels.append(label)
-        starts.append(stack.rows)
-        stack.append(piece | {"episode": np.full(steps, len(labels), np.int32)})
+def identical(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Which rows can stand for each other. The sign of a zero counts, since it changes a fingerprint."""
+    return np.asarray(((first == second) & (np.signbit(first) == np.signbit(second))).all(axis=1))
 
-    def place(row: int) -> str:
-        index = bisect.bisect_right(starts, row) - 1
-        return f"{labels[index]}, row {row - starts[index]}"
 
-    origin = Origin(name, {"observations": names} if names else {}, place)
-    return replace(from_arrays(**stack.arrays(), name=origin, copy=False), observation_keys=tuple(keys))
+class _Growing:
+    """An array that grows at the end. Pages that are reserved but never written cost no memory."""
+
+    def __init__(self, expected: int) -> None:
+        self.length, self._expected = 0, expected
+        self._array = np.empty(0)
+
+    def append(self, values: np.ndarray) -> None:
+        end = self.length + len(values)
+        if not self.length:
+            self._array = np.empty((max(end, self._expected), *values.shape[1:]), values.dtype)
+        elif not np.can_cast(values.dtype, self._array.dtype):
+            self._array = self._array.astype(np.result_type(values.dtype, self._array.dtype))
+        if end > len(self._array):
+            self._array.resize((end + end // 16, *values.shape[1:]), refcheck=False)
+        self._array[self.length : end] = values
+        self.length = end
+
+    def take(self) -> np.ndarray:
+        """Hands the array over, and keeps no hold on its memory."""
+        array, self._array = self._array, np.empty(0)
+        array.resize((self.length, *array.shape[1:]), refcheck=False)
+        return array

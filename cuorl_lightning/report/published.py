@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from cuorl_lightning.data.formats.d4rl import OFFICIAL
 from cuorl_lightning.report.runs import Run
+from cuorl_lightning.sources.d4rl import OFFICIAL
 
 PRINTED_NAMES = {"TD3BC": "TD3+BC", "DualPOR": "Dual POR"}
 CUORL_CURRICULA = ("CUORL", "Selection", "Weighting")

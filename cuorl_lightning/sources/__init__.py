@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from cuorl_lightning.data import Dataset, mix, read
-from cuorl_lightning.data.columns import ColumnMap
-from cuorl_lightning.data.dataset import ROW_FIELDS
+from cuorl_lightning.data import Dataset
+from cuorl_lightning.data.options import RULES, ActionKind, ColumnMap, FailedReadings, ReadOptions
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.sources.mixing import mix
+from cuorl_lightning.sources.reading import read
 
 Source = str | Path | Dataset
 
@@ -20,6 +21,10 @@ def load(
     source: Source | Sequence[Source],
     columns: ColumnMap | None = None,
     observation_keys: Sequence[str] | None = None,
+    *,
+    actions: ActionKind = "auto",
+    failed_readings: FailedReadings = "auto",
+    rules: int = RULES,
 ) -> Dataset:
     """Loads a source, or mixes a list of them.
 
@@ -28,38 +33,30 @@ def load(
             whole episodes, up to about that many transitions.
         columns: Which columns or arrays hold each field, in tables, NPZ and flat HDF5 files.
         observation_keys: The entries of dict observations to use, in order. By default all, alphabetically.
+        actions: "continuous" or "discrete" settles what whole-number actions are.
+        failed_readings: "keep" takes every finite value as true; "drop" also leaves out rewards that are in doubt.
+        rules: 1 reads as release 0.4.0 did, so that a run which it stored gets the data that it began with.
     """
+    options = ReadOptions(columns, observation_keys, actions, failed_readings, rules)
     if isinstance(source, Source):
-        return _load_one(source, columns, observation_keys)
+        return _load_one(source, options)
     # A generator, so that the mix can free each source once it has copied it.
     return mix(
-        _labelled(_load_one(item, columns, observation_keys), folder)
+        _labelled(_load_one(item, options), folder)
         for item, folder in zip(source, _telling_folders(source), strict=True)
     )
 
 
-def _load_one(source: Source, columns: ColumnMap | None, keys: Sequence[str] | None) -> Dataset:
+def _load_one(source: Source, options: ReadOptions) -> Dataset:
     if isinstance(source, Dataset):
         return source
     source = str(source)
-    if (sized := _SIZED.fullmatch(source)) and not Path(source).exists():
-        return _shortened(_load_one(sized["source"], columns, keys), int(float(sized["size"])), source)
-    if source.startswith("bundled:"):
-        from cuorl_lightning.collect.bundled import ensure  # imports the simulator
-
-        name = source.removeprefix("bundled:")
-        return replace(read(ensure(name), columns, keys), sources=(name,))
-    return read(source, columns, keys)
-
-
-def _shortened(data: Dataset, size: int, source: str) -> Dataset:
+    if not (sized := _SIZED.fullmatch(source)) or Path(source).exists():
+        return read(source, options)
+    data, size = _load_one(sized["source"], options), int(float(sized["size"]))
     if not 0 < size <= len(data):
         raise UserError(f"{source} asks for {size:,} transitions, but the source has {len(data):,}.")
-    fields = vars(data.head(size))
-    del data  # so that each array of the whole source is freed as soon as its head is copied
-    for field in ROW_FIELDS:
-        fields[field] = fields[field].copy()
-    return Dataset(**fields)
+    return data.head(size)
 
 
 def _telling_folders(sources: Sequence[Source]) -> list[str]:

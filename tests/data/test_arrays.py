@@ -96,11 +96,11 @@ def test_inputs_are_left_alone(log):
     assert not np.shares_memory(data.observations, log["observations"])
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -1e39])
+@pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_bad_values_are_located(log, value):
     log["observations"] = log["observations"].astype(np.float64)
     log["observations"][7, 2] = value
-    with pytest.raises(UserError, match=r"mine: 'observations' column 2, row 7 is (NaN|inf|-1e\+39)"):
+    with pytest.raises(UserError, match=r"mine: 'observations' column 2, row 7 is (NaN|inf)"):
         build(log, name="mine")
 
 

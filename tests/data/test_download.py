@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from cuorl_lightning.data import read
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.sources import load
 from cuorl_lightning.system.storage import cache_dir
 
 
@@ -55,34 +55,34 @@ def server(log, write_hdf5, monkeypatch):
     ],
 )
 def test_a_name_is_downloaded_once(server, name, remote, env):
-    assert read(f"d4rl:{name}").env == read(f"d4rl:{name}").env == env
+    assert load(f"d4rl:{name}").env == load(f"d4rl:{name}").env == env
     assert server.requests == [remote]
 
 
 def test_d4rls_own_copy_is_used(server, log, write_hdf5):
     write_hdf5(log, Path(os.environ["D4RL_DATASET_DIR"], "hopper_medium-v2.hdf5"))
-    assert read("d4rl:hopper-medium-v2").sources == ("hopper-medium-v2",)
+    assert load("d4rl:hopper-medium-v2").sources == ("hopper-medium-v2",)
     assert not server.requests
 
 
 def test_an_unknown_name_gets_suggestions():
     with pytest.raises(UserError, match="nearest are hopper-medium-v2"):
-        read("d4rl:hoper-medium-v2")
+        load("d4rl:hoper-medium-v2")
 
 
 @pytest.mark.parametrize("fault", ["cut", "cut without length", "login page", "missing"])
 def test_a_failed_download_leaves_nothing_and_can_be_repeated(server, fault):
     server.fault = fault
     with pytest.raises(UserError, match="Could not download"):
-        read("d4rl:hopper-medium-v2")
+        load("d4rl:hopper-medium-v2")
     assert not list(cache_dir().rglob("*.hdf5"))
     server.fault = None
-    assert len(read("d4rl:hopper-medium-v2")) == 11
+    assert len(load("d4rl:hopper-medium-v2")) == 11
 
 
 def test_two_processes_share_one_download(server):
     server.fault = "slow"
-    code = "from cuorl_lightning.data import read; assert len(read('d4rl:hopper-medium-v2')) == 11"
+    code = "from cuorl_lightning.sources import load; assert len(load('d4rl:hopper-medium-v2')) == 11"
     processes = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert len(server.requests) == 1

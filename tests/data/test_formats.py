@@ -5,8 +5,9 @@ import h5py
 import numpy as np
 import pytest
 
-from cuorl_lightning.data import from_arrays, from_tensordict, read
+from cuorl_lightning.data import from_arrays, from_tensordict
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.sources import load
 
 EPISODES = [slice(0, 4), slice(4, 9), slice(9, 12)]
 
@@ -18,27 +19,27 @@ def expected(log):
 
 def test_hdf5_ignores_metadata(log, expected, write_hdf5):
     extras = {"infos/goal": np.zeros(5), "metadata/algorithm": "SAC", "step": 1000, "episode": np.zeros(3)}
-    assert read(write_hdf5(log | extras)).fingerprint() == expected
+    assert load(write_hdf5(log | extras)).fingerprint() == expected
 
 
 def test_hdf5_with_a_column_map_and_a_group_of_observations(log, expected, write_hdf5):
     observations = log.pop("observations")
     log |= {"sensors/b": observations[:, 3:], "sensors/a": observations[:, :3]}
-    data = read(write_hdf5(log), {"observation": "sensors/*"})
+    data = load(write_hdf5(log), {"observation": "sensors/*"})
     assert data.fingerprint() == expected and data.observation_keys == ("a", "b")
 
 
 def test_errors_name_the_file_and_its_own_arrays(log, write_hdf5):
     with pytest.raises(UserError, match=r"log\.hdf5: 'timeouts' has 3 rows"):
-        read(write_hdf5(log | {"timeouts": np.zeros(3)}))
+        load(write_hdf5(log | {"timeouts": np.zeros(3)}))
 
 
 def test_data_larger_than_memory_is_refused_unread(tmp_path):
     with h5py.File(tmp_path / "huge.hdf5", "w") as file:
         for key, width in {"observations": 100, "actions": 10, "rewards": 1}.items():
             file.create_dataset(key, (10**11, width), np.float32, chunks=True)
-    with pytest.raises(UserError, match=r"need 84,600\.0 GB"):
-        read(tmp_path / "huge.hdf5")
+    with pytest.raises(UserError, match=r"need 45,400\.0 GB"):
+        load(tmp_path / "huge.hdf5")
 
 
 @pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
@@ -46,19 +47,19 @@ def test_data_larger_than_memory_is_refused_unread(tmp_path):
 def test_npz(log, expected, tmp_path, save, order):
     arrays = {key: np.asarray(values, order=order) for key, values in log.items()}
     save(tmp_path / "log.npz", **arrays, infos=np.array([{}], object))
-    assert read(tmp_path / "log.npz").fingerprint() == expected
+    assert load(tmp_path / "log.npz").fingerprint() == expected
 
 
 @pytest.mark.parametrize("key", ["rewards", "episode"])
 def test_npz_objects_are_not_unpickled(log, tmp_path, key):
     np.savez(tmp_path / "log.npz", **log | {key: log["rewards"].astype(object)})
     with pytest.raises(UserError, match="object"):
-        read(tmp_path / "log.npz")
+        load(tmp_path / "log.npz")
 
 
 def test_d3rlpy_flat(log, expected, write_hdf5):
     log["episode_terminals"] = (log.pop("timeouts") | log["terminals"]).astype(np.float32)
-    assert read(write_hdf5(log | {"discrete_action": False, "version": "1.0"})).fingerprint() == expected
+    assert load(write_hdf5(log | {"discrete_action": False, "version": "1.0"})).fingerprint() == expected
 
 
 @pytest.mark.parametrize("tuples", [False, True])
@@ -70,7 +71,7 @@ def test_d3rlpy_episodic(log, expected, write_hdf5, tuples):
         dump |= {f"observations_{number}{suffix}": part for suffix, part in parts.items()}
         dump[f"actions_{number}"], dump[f"rewards_{number}"] = log["actions"][rows], log["rewards"][rows, None]
         dump[f"terminated_{number}"] = log["terminals"][rows][-1]
-    assert read(write_hdf5(dump, "dump.h5")).fingerprint() == expected
+    assert load(write_hdf5(dump, "dump.h5")).fingerprint() == expected
 
 
 def test_robomimic(log, expected, write_hdf5):
@@ -83,30 +84,28 @@ def test_robomimic(log, expected, write_hdf5):
             {f"data/demo_{n}/{name}": log[key][rows] for n, rows in demos for name, key in stored.items()}
         )
 
-    with pytest.raises(UserError, match="demo_2 has no 'rewards'"):
-        read(write())
     stored["rewards"] = "rewards"
     with pytest.raises(UserError, match="'image' holds images"):
-        read(write())
-    assert read(write(), observation_keys=["state"]).fingerprint() == expected
+        load(write())
+    assert load(write(), observation_keys=["state"]).fingerprint() == expected
     log["observations"][6, 1] = np.nan
     with pytest.raises(UserError, match=r"'state\[1\]', demo_9, row 2 is NaN"):
-        read(write(), observation_keys=["state"])
+        load(write(), observation_keys=["state"])
 
 
 @pytest.mark.parametrize("name", ["log.hdf5", "log.npz", "log.parquet", "log.csv.gz", "log.pkl", "metadata.json"])
 def test_a_damaged_or_foreign_file_gets_one_line(tmp_path, name):
     (tmp_path / name).write_bytes(b"not what its name says")
     with pytest.raises(UserError, match=name) as error:
-        read(tmp_path / name)
+        load(tmp_path / name)
     assert "\n" not in str(error.value)
 
 
 def test_missing_paths_and_plain_folders(tmp_path):
     with pytest.raises(UserError, match="does not exist"):
-        read(tmp_path / "absent.csv")
+        load(tmp_path / "absent.csv")
     with pytest.raises(UserError, match="not a Minari dataset"):
-        read(tmp_path)
+        load(tmp_path)
 
 
 @pytest.fixture

@@ -10,9 +10,10 @@ import pytest
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Box, Dict, Discrete, Tuple
 
-from cuorl_lightning.data import flatten_observation, read
-from cuorl_lightning.data.formats import minari as reader
+from cuorl_lightning.data import flatten_observation
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.sources import load
+from cuorl_lightning.sources import minari as reader
 from cuorl_lightning.system.storage import cache_dir
 
 storages = pytest.mark.parametrize("storage", ["hdf5", "arrow", "parquet"])
@@ -21,7 +22,7 @@ storages = pytest.mark.parametrize("storage", ["hdf5", "arrow", "parquet"])
 @storages
 def test_every_step_is_a_transition(write_minari, storage):
     folder, episodes = write_minari(storage=storage, episodes=12)
-    data = read(folder)
+    data = load(folder)
     assert data.episode_returns.tolist() == [sum(episode.rewards) for episode in episodes]
     assert np.array_equal(data.actions, np.concatenate([episode.actions for episode in episodes]))
     following = np.concatenate([episode.observations[1:] for episode in episodes], dtype=np.float32)
@@ -35,14 +36,14 @@ def test_goal_observations(write_minari, storage):
     goals = {"desired_goal": Box(0, 9, (2,)), "achieved_goal": Box(0, 9, (2,))}
     space = Dict(observation=Tuple([Box(-1, 1, (2, 2)), Discrete(3)]), **goals)
     folder, episodes = write_minari(space, storage=storage)
-    data = read(folder)
+    data = load(folder)
     assert data.observation_keys == ("achieved_goal", "desired_goal", "observation/0", "observation/1")
     stored = episodes[0].observations
     first = {key: stored[key][0] for key in goals} | {"observation": tuple(p[0] for p in stored["observation"])}
     assert np.array_equal(data.observations[0], flatten_observation(first, data.observation_keys))
-    assert read(folder, observation_keys=["desired_goal"]).observations.shape == (10, 2)
+    assert load(folder, observation_keys=["desired_goal"]).observations.shape == (10, 2)
     with pytest.raises(UserError, match="no observation key 'goal'"):
-        read(folder, observation_keys=["goal"])
+        load(folder, observation_keys=["goal"])
 
 
 @storages
@@ -52,12 +53,12 @@ def test_goal_observations(write_minari, storage):
 )
 def test_unsupported_spaces(write_minari, storage, spaces, message):
     with pytest.raises(UserError, match=message):
-        read(write_minari(storage=storage, episodes=1, **spaces)[0])
+        load(write_minari(storage=storage, episodes=1, **spaces)[0])
 
 
 def test_every_way_to_name_a_dataset(write_minari):
     folder, _ = write_minari(folder=Path(os.environ["MINARI_DATASETS_PATH"], "lab/toy-v0"))
-    found = [read(source) for source in (folder, folder / "data", folder / "data/main_data.hdf5", "lab/toy-v0")]
+    found = [load(source) for source in (folder, folder / "data", folder / "data/main_data.hdf5", "lab/toy-v0")]
     assert len({data.fingerprint() for data in found}) == 1
     assert [data.sources[0] for data in found] == ["toy-v0"] * 3 + ["lab/toy-v0"]
 
@@ -65,44 +66,44 @@ def test_every_way_to_name_a_dataset(write_minari):
 def test_the_evaluation_spec_wins_and_is_not_imported(write_minari):
     spec = json.loads(EnvSpec("Eval-v0", "this:s", max_episode_steps=300).to_json()) | {"autoreset": False}
     folder, _ = write_minari(env_spec=EnvSpec("Collect-v0").to_json(), eval_env_spec=json.dumps(spec))
-    env = read(folder).env
+    env = load(folder).env
     assert (env.id, env.max_episode_steps) == ("Eval-v0", 300) and "this" not in sys.modules
 
 
 @pytest.mark.parametrize("spec", ["{", "[]", '{"id": "no spaces allowed"}'])
 def test_a_broken_spec_is_a_note(write_minari, spec):
-    data = read(write_minari(env_spec=spec)[0])
+    data = load(write_minari(env_spec=spec)[0])
     assert data.env is None and "cannot be parsed" in data.notes[0]
 
 
 @pytest.mark.parametrize("stated", [2, 50])
 def test_a_wrong_step_count_is_a_note(write_minari, stated):
-    data = read(write_minari(total_steps=stated)[0])
+    data = load(write_minari(total_steps=stated)[0])
     assert len(data) == 10 and "metadata counts" in data.notes[0]
 
 
 def test_too_many_steps_are_refused(write_minari):
     with pytest.raises(UserError, match="GB of memory"):
-        read(write_minari(total_steps=10**13)[0])
+        load(write_minari(total_steps=10**13)[0])
 
 
 def test_the_cache_follows_its_source(write_minari, monkeypatch):
     monkeypatch.setattr(reader, "_CACHE_FROM_EPISODES", 1)
     folder, _ = write_minari(Dict(a=Box(0, 1, (2,)), b=Box(0, 1, (1,))), ref_min_score=0, ref_max_score=9)
-    first = read(folder)
+    first = load(folder)
     with monkeypatch.context() as patch:
-        patch.setattr(reader, "from_episodes", None)
-        second = read(folder)
+        patch.setattr(reader, "read_episodes", pytest.fail)
+        second = load(folder)
     assert second.fingerprint() == first.fingerprint() and second.observations.flags.writeable
     assert (second.observation_keys, second.reference_returns) == (("a", "b"), (0, 9))
 
     with h5py.File(folder / "data/main_data.hdf5", "a") as file:
         file["episode_0/rewards"][0] = 100
-    assert read(folder).rewards[0] == 100
+    assert load(folder).rewards[0] == 100
     [entry] = cache_dir().rglob("*.npz")
     entry.write_bytes(entry.read_bytes()[:200])
-    assert read(folder).rewards[0] == 100
-    assert read(folder, observation_keys=["b"]).observations.shape == (10, 1)
+    assert load(folder).rewards[0] == 100
+    assert load(folder, observation_keys=["b"]).observations.shape == (10, 1)
 
 
 def test_a_download_is_all_or_nothing(write_minari, monkeypatch, capsys):
@@ -118,8 +119,8 @@ def test_a_download_is_all_or_nothing(write_minari, monkeypatch, capsys):
     monkeypatch.setattr(minari, "download_dataset", download)
     root = os.environ["MINARI_DATASETS_PATH"]
     with pytest.raises(UserError, match="downloading it failed: cut off"):
-        read("lab/toy-v0")
+        load("lab/toy-v0")
     assert not list(cache_dir().rglob("*.hdf5"))
-    assert len(read("lab/toy-v0")) == len(read("lab/toy-v0")) == 10
+    assert len(load("lab/toy-v0")) == len(load("lab/toy-v0")) == 10
     assert len(calls) == 2 and os.environ["MINARI_DATASETS_PATH"] == root
     assert not capsys.readouterr().out  # it would spoil `inspect --json`

@@ -4,8 +4,9 @@ import h5py
 import numpy as np
 import pytest
 
-from cuorl_lightning.data import from_arrays, read
+from cuorl_lightning.data import from_arrays
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.sources import load
 
 
 @pytest.mark.parametrize(
@@ -28,7 +29,7 @@ from cuorl_lightning.errors import UserError
     ],
 )
 def test_figures(real, file, transitions, episodes, terminated, sizes, mean_return):
-    data = read(real / file)
+    data = load(real / file)
     assert (len(data), len(data.episode_returns)) == (transitions, episodes)
     assert data.terminated[data.episode_starts[1:] - 1].sum() == terminated
     assert (data.observations.shape[1], data.actions.shape[1]) == sizes
@@ -38,39 +39,39 @@ def test_figures(real, file, transitions, episodes, terminated, sizes, mean_retu
 
 
 def test_constant_columns_are_named(real):
-    assert "84 of 111 observation columns are constant" in read(real / "d4rl/ant_medium-v2.hdf5").notes[0]
+    assert "84 of 111 observation columns are constant" in load(real / "d4rl/ant_medium-v2.hdf5").notes[0]
 
 
 def test_a_terminal_in_old_halfcheetah_data_is_a_border(real):
-    data = read(real / "d4rl/halfcheetah_medium.hdf5")
+    data = load(real / "d4rl/halfcheetah_medium.hdf5")
     assert data.episode_starts.tolist() == [0, 899, 1897]
     assert np.flatnonzero(~data.has_next).tolist() == [898]
 
 
 def test_pendulum_keeps_its_units_and_cartpole_is_refused(real):
-    actions = read(real / "d3rlpy/pendulum_v1.1.0.h5").actions
+    actions = load(real / "d3rlpy/pendulum_v1.1.0.h5").actions
     assert (actions.min(), actions.max()) == pytest.approx((-2, 2), abs=1e-3)
     with pytest.raises(UserError, match="discrete"):
-        read(real / "d3rlpy/cartpole_v1.1.0.h5")
+        load(real / "d3rlpy/cartpole_v1.1.0.h5")
 
 
 def test_robomimic_keys(real):
-    data = read(real / "robomimic/lift_low_dim.hdf5", observation_keys=["robot0_eef_pos", "object"])
+    data = load(real / "robomimic/lift_low_dim.hdf5", observation_keys=["robot0_eef_pos", "object"])
     assert data.episode_lengths.tolist() == [59, 58]
     with h5py.File(real / "robomimic/lift_low_dim.hdf5") as file:
         assert np.allclose(data.next_observations[59:, 3:], file["data/demo_1/next_obs/object"])
 
 
 def test_door_states_its_environment_and_references(real):
-    data = read(real / "minari/D4RL/door/human-v2")
+    data = load(real / "minari/D4RL/door/human-v2")
     assert (data.env.id, data.env.max_episode_steps) == ("AdroitHandDoor-v1", 200)
     assert data.reference_returns == pytest.approx((-45.807, 2940.578), abs=1e-3)
 
 
 def test_only_official_file_names_give_an_environment(real):
-    assert read(real / "d4rl/hopper_medium-v2.hdf5").env == "cuorl/Hopper-v2"
-    assert read(real / "d4rl/hopper_medium.hdf5").env is None
-    assert read(real / "d4rl/antmaze-umaze-v0.hdf5").env is None
+    assert load(real / "d4rl/hopper_medium-v2.hdf5").env == "cuorl/Hopper-v2"
+    assert load(real / "d4rl/hopper_medium.hdf5").env is None
+    assert load(real / "d4rl/antmaze-umaze-v0.hdf5").env is None
 
 
 def ant_arrays(real, name):
@@ -83,7 +84,7 @@ def longest_step(data):
 
 
 def test_an_unflagged_teleport_is_dropped_and_counted(real):
-    data = read(real / "d4rl/antmaze-large-play-v0.hdf5")
+    data = load(real / "d4rl/antmaze-large-play-v0.hdf5")
     assert data.episode_lengths.tolist() == [1000, 996]
     assert longest_step(data) < 0.5
     assert "Dropped 1 teleport" in data.notes[0]
@@ -113,7 +114,7 @@ def test_runs_of_terminals_stay_inside_their_trajectory(real):
 
 
 def test_shuffled_ant_transitions_are_all_kept(real):
-    data = read(real / "d4rl/antmaze-umaze-v0.hdf5")
+    data = load(real / "d4rl/antmaze-umaze-v0.hdf5")
     order = np.random.default_rng(0).permutation(len(data))
     rows = [array[order] for array in (data.observations, data.actions, data.rewards)]
     shuffled = from_arrays(*rows, next_observations=data.next_observations[order])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium.envs.registration import EnvSpec
 
-from cuorl_lightning.data import from_arrays, memory, mix
+from cuorl_lightning.data import from_arrays, memory
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.sources import load
 
@@ -19,7 +19,7 @@ def test_a_mix_keeps_each_episodes_source(log, write_hdf5):
     assert data.episode_returns.tolist() == [8, 32.5, 31.5, -8, 8, 32.5, 31.5]
     assert np.array_equal(data.next_observations[data.episode_starts[4] :], load(first).next_observations)
     assert data.notes[1].startswith("bad: ")
-    assert mix([load(second), data]).episode_sources.tolist() == [0, 0, 0, 1, 1, 1, 2, 3, 3, 3]
+    assert load([load(second), data]).episode_sources.tolist() == [0, 0, 0, 1, 1, 1, 2, 3, 3, 3]
 
 
 def test_files_of_one_name_are_labelled_by_folder(log, write_hdf5):

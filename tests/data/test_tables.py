@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cuorl_lightning.data import from_arrays, read
+from cuorl_lightning.data import from_arrays
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.sources import load
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def expected(log):
 def read_text(tmp_path):
     def read_text(text, columns=None):
         (tmp_path / "log.csv").write_bytes(text.encode())
-        return read(tmp_path / "log.csv", columns)
+        return load(tmp_path / "log.csv", columns)
 
     return read_text
 
@@ -73,7 +74,7 @@ def test_every_spelling_gives_the_same_bits(table, expected, read_text, spelling
 
 def test_gzip(table, expected, tmp_path):
     (tmp_path / "log.csv.gz").write_bytes(gzip.compress(as_csv(table).encode()))
-    assert read(tmp_path / "log.csv.gz").fingerprint() == expected
+    assert load(tmp_path / "log.csv.gz").fingerprint() == expected
 
 
 def test_next_observations(table, log, read_text):
@@ -135,7 +136,7 @@ def test_lines_are_counted_across_batches(read_text):
 def test_other_encodings_are_named(table, tmp_path):
     (tmp_path / "log.csv").write_text(as_csv(table), encoding="utf-16")
     with pytest.raises(UserError, match="UTF-8"):
-        read(tmp_path / "log.csv")
+        load(tmp_path / "log.csv")
 
 
 @pytest.mark.parametrize("layout", ["columns", "lists", "structs"])
@@ -144,7 +145,7 @@ def test_parquet(table, log, expected, tmp_path, layout):
         rows = [row if layout == "lists" else {"a": row[:4], "b": row[4:]} for row in log["observations"]]
         table = table.drop(columns=table.filter(like="obs_").columns).assign(observation=rows)
     table.astype({"episode": "category"}).to_parquet(tmp_path / "log.parquet")
-    assert read(tmp_path / "log.parquet").fingerprint() == expected
+    assert load(tmp_path / "log.parquet").fingerprint() == expected
 
 
 @pytest.mark.parametrize(
@@ -154,4 +155,4 @@ def test_parquet(table, log, expected, tmp_path, layout):
 def test_parquet_refusals(tmp_path, column, message):
     pd.DataFrame({"obs": column, "action": 0.5, "reward": 1}).to_parquet(tmp_path / "log.parquet")
     with pytest.raises(UserError, match=message):
-        read(tmp_path / "log.parquet")
+        load(tmp_path / "log.parquet")

@@ -15,9 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from cuorl_lightning.data.columns import REQUIRED, ColumnMap, match, resolve
+from cuorl_lightning.data.columns import REQUIRED, match, resolve
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.formats.tables import from_batches
+from cuorl_lightning.data.options import ColumnMap, ReadOptions
 from cuorl_lightning.data.origin import Origin
 
 _DELIMITERS = ",;\t| "
@@ -33,8 +34,8 @@ class _Header:
     names: list[str]
 
 
-def read(path: Path, columns: ColumnMap | None) -> Dataset:
-    origin = Origin(str(path))
+def read(path: Path, options: ReadOptions) -> Dataset:
+    origin, columns = Origin(str(path)), options.columns
     try:
         with _open(path) as file:
             top = list(itertools.islice(file, _HEADER_WITHIN_LINES))
@@ -43,7 +44,7 @@ def read(path: Path, columns: ColumnMap | None) -> Dataset:
         raise origin.error("this is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
     header = _find_header(top, columns, origin)
     body = _Body(path, header, resolve(header.names, columns, origin))
-    return from_batches(body, lines - header.line, header.names, body.origin)
+    return from_batches(body, lines - header.line, header.names, body.origin, options)
 
 
 def _open(path: Path) -> IO[str]:

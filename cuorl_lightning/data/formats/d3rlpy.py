@@ -1,7 +1,6 @@
 """d3rlpy's dumps: flat arrays up to its release 1, and one set of arrays per episode since release 2."""
 
 import itertools
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,37 +8,38 @@ import h5py
 import numpy as np
 
 from cuorl_lightning.data import checks
-from cuorl_lightning.data.arrays import from_arrays
+from cuorl_lightning.data.arrays import from_fields
 from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.episodic import from_episodes
+from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin
-from cuorl_lightning.data.stacking import from_episodes
 
 
 def recognises(file: h5py.File) -> bool:
     return any(key in file for key in ("episode_terminals", "discrete_action")) or _is_episodic(file)
 
 
-def read(file: h5py.File, observation_keys: Sequence[str] | None) -> Dataset:
+def read(file: h5py.File, options: ReadOptions) -> Dataset:
     if not _is_episodic(file):
-        return _read_flat(file, observation_keys)
+        return _read_flat(file, options)
     numbers = range(int(file["num_episodes"][()]))
     rows = sum(len(file[f"rewards_{number}"]) for number in numbers)
     episodes = ((f"episode {number}", _episode(file, number)) for number in numbers)
-    return from_episodes(episodes, rows, observation_keys, file.filename)
+    return from_episodes(episodes, rows, file.filename, options)
 
 
 def _is_episodic(file: h5py.File) -> bool:
     return "num_episodes" in file and "columns" in file
 
 
-def _read_flat(file: h5py.File, observation_keys: Sequence[str] | None) -> Dataset:
+def _read_flat(file: h5py.File, options: ReadOptions) -> Dataset:
     origin = Origin(file.filename, {"terminated": ["terminals"], "truncated": ["episode_terminals"]})
     if "discrete_action" in file and file["discrete_action"][()]:
         raise origin.error(checks.DISCRETE_ACTIONS)
     arrays = {key: file[key] for key in ("observations", "actions", "rewards")} | {"terminated": file["terminals"]}
     ends = file.get("episode_terminals", file["terminals"])
     episode = np.cumsum(np.append(False, np.ravel(ends)[:-1] != 0))  # these alone are borders; terminals may repeat
-    data = from_arrays(**arrays, truncated=ends, episode=episode, observation_keys=observation_keys, name=origin)
+    data = from_fields(arrays | {"truncated": ends, "episode": episode}, origin, options)
     if "version" in file:
         return data
     note = "This dump has no version. Before its release 1.0, d3rlpy stored each reward one row after its action."

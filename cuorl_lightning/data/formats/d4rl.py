@@ -1,61 +1,13 @@
 """D4RL's HDF5 files, and any other HDF5 file of equally long arrays."""
 
-import difflib
-import os
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-
 import h5py
 
-from cuorl_lightning.data.columns import ColumnMap, from_named_arrays
 from cuorl_lightning.data.dataset import Dataset
-from cuorl_lightning.data.download import download
+from cuorl_lightning.data.formats.flat import from_named_arrays
 from cuorl_lightning.data.observations import leaves
-from cuorl_lightning.errors import UserError
-from cuorl_lightning.system.storage import cache_dir
-
-_BASE_URL = "http://rail.eecs.berkeley.edu/datasets/offline_rl"
-_MAZE_FILE = "ant_maze_v2/Ant_maze_{}_noisy_multistart_{}_multigoal_{}_sparse_fixed.hdf5"
-
-# Name: the file on D4RL's server, and the environment.
-OFFICIAL = {
-    f"{robot.lower()}-{quality.replace('_', '-')}-v2": (
-        f"gym_mujoco_v2/{robot.lower()}_{quality}-v2.hdf5",
-        f"cuorl/{robot}-v2",
-    )
-    for robot in ("Hopper", "HalfCheetah", "Walker2d")
-    for quality in ("random", "medium", "medium_replay", "medium_expert", "expert", "full_replay")
-} | {
-    f"antmaze-{variant}-v2": (_MAZE_FILE.format(layout, many_starts, many_goals), f"cuorl/AntMaze-{maze}-v2")
-    for variant, maze, layout, many_starts, many_goals in (
-        ("umaze", "UMaze", "u-maze", False, False),
-        ("umaze-diverse", "UMaze", "u-maze", True, True),
-        ("medium-play", "Medium", "big-maze", True, False),
-        ("medium-diverse", "Medium", "big-maze", True, True),
-        ("large-play", "Large", "hardest-maze", True, False),
-        ("large-diverse", "Large", "hardest-maze", True, True),
-    )
-}
-_ENV_OF_FILE = {file: env for name, (remote, env) in OFFICIAL.items() for file in (Path(remote).name, f"{name}.hdf5")}
+from cuorl_lightning.data.options import ReadOptions
 
 
-def fetch(name: str) -> Path:
-    """The file of an official dataset: D4RL's own copy if there is one, or else ours, downloaded on first use."""
-    plain = name.lower().replace("_", "-")
-    entry = OFFICIAL.get(plain) or OFFICIAL.get(f"{plain}-v2")
-    if entry is None:
-        nearest = ", ".join(difflib.get_close_matches(plain, OFFICIAL, cutoff=0))
-        raise UserError(f"d4rl:{name} is not a known dataset; the nearest are {nearest}. Give any other by its path.")
-    remote, file = entry[0], Path(entry[0]).name
-    existing = Path(os.environ.get("D4RL_DATASET_DIR", "~/.d4rl/datasets")).expanduser() / file
-    if existing.is_file():
-        return existing
-    url = f"{os.environ.get('CUORL_D4RL_URL', _BASE_URL).rstrip('/')}/{remote}"
-    return download(url, cache_dir() / "d4rl" / file, verify=lambda path: h5py.File(path).close())
-
-
-def read(file: h5py.File, columns: ColumnMap | None, observation_keys: Sequence[str] | None) -> Dataset:
-    used = {key: file[key] for key in file if columns or key not in ("infos", "metadata")}
-    data = from_named_arrays(leaves(used), columns, observation_keys, file.filename)
-    return replace(data, env=_ENV_OF_FILE.get(Path(file.filename).name))
+def read(file: h5py.File, options: ReadOptions) -> Dataset:
+    used = {key: file[key] for key in file if options.columns or key not in ("infos", "metadata")}
+    return from_named_arrays(leaves(used), file.filename, options)

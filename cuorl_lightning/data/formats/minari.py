@@ -2,11 +2,8 @@
 
 import dataclasses
 import json
-import os
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,18 +14,14 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from cuorl_lightning.data import checks
-from cuorl_lightning.data.cache import cached
 from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.episodic import from_episodes
 from cuorl_lightning.data.observations import image_problem, is_image, leaves
+from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin
-from cuorl_lightning.data.stacking import from_episodes
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.system.storage import cache_dir, cache_entry
 
-ID = re.compile(r"([-\w]+/)*[-\w]+-v\d+")
 MAIN_FILE = "main_data.hdf5"
-_ROOT_VARIABLE = "MINARI_DATASETS_PATH"
-_CACHE_FROM_EPISODES = 200  # fewer are parsed in a fraction of a second
 _FIELDS = {"observations": "observations", "actions": "actions", "rewards": "rewards", "terminated": "terminations"}
 
 Episodes = Iterator[tuple[str, dict[str, Any]]]
@@ -44,52 +37,15 @@ def data_folder(path: Path) -> Path | None:
     return None
 
 
-def fetch(dataset_id: str) -> Path:
-    """The dataset's folder: Minari's own copy if there is one, or else ours, downloaded on first use."""
-    existing = Path(os.environ.get(_ROOT_VARIABLE, "~/.minari/datasets")).expanduser() / dataset_id
-    if data_folder(existing):
-        return existing
-    path = cache_dir() / "minari" / dataset_id
-    try:
-        with cache_entry(path) as draft:
-            if draft is not None:
-                import minari
-
-                # Minari writes straight into its root, so it gets a scratch one.
-                with _root(draft.with_name("root")) as root, redirect_stdout(sys.stderr):
-                    minari.download_dataset(dataset_id)
-                (root / dataset_id).rename(draft)
-    except Exception as error:  # each of Minari's remotes raises its own kinds
-        raise UserError(
-            f"{dataset_id} is neither a path nor a local Minari dataset, and downloading it failed: "
-            + " ".join(str(error).split())
-        ) from error
-    return path
+def read_episodes(folder: Path, metadata: Mapping[str, Any], options: ReadOptions) -> Dataset:
+    _check_spaces(metadata, options.observation_keys, Origin(str(folder)))
+    storage = metadata.get("data_format", "hdf5")
+    episodes = _hdf5_episodes(folder) if storage == "hdf5" else _arrow_episodes(folder, storage)
+    return from_episodes(episodes, int(metadata.get("total_steps", 0)), str(folder), options)
 
 
-@contextmanager
-def _root(path: Path) -> Iterator[Path]:
-    previous = os.environ.get(_ROOT_VARIABLE)
-    os.environ[_ROOT_VARIABLE] = str(path)
-    try:
-        yield path
-    finally:
-        del os.environ[_ROOT_VARIABLE]
-        if previous is not None:
-            os.environ[_ROOT_VARIABLE] = previous
-
-
-def read(folder: Path, observation_keys: Sequence[str] | None) -> Dataset:
-    metadata = _metadata(folder)
-    _check_spaces(metadata, observation_keys, Origin(str(folder)))
-
-    def parse() -> Dataset:
-        storage = metadata.get("data_format", "hdf5")
-        episodes = _hdf5_episodes(folder) if storage == "hdf5" else _arrow_episodes(folder, storage)
-        return from_episodes(episodes, int(metadata.get("total_steps", 0)), observation_keys, str(folder))
-
-    many = metadata.get("total_episodes", 0) >= _CACHE_FROM_EPISODES
-    data = cached(folder, observation_keys, parse) if many else parse()
+def with_metadata(data: Dataset, metadata: Mapping[str, Any]) -> Dataset:
+    """Adds the environment and the reference returns."""
     notes = list(data.notes)
     if (stated := metadata.get("total_steps", len(data))) != len(data):
         notes.append(f"The metadata counts {stated:,} steps, but the episodes hold {len(data):,}.")
@@ -99,7 +55,7 @@ def read(folder: Path, observation_keys: Sequence[str] | None) -> Dataset:
     return replace(data, env=env, reference_returns=references, notes=tuple(notes))
 
 
-def _metadata(folder: Path) -> dict[str, Any]:
+def read_metadata(folder: Path) -> dict[str, Any]:
     if not (path := folder / "metadata.json").exists():
         with h5py.File(folder / MAIN_FILE) as file:  # where early releases kept it
             return dict(file.attrs)

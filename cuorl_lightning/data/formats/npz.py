@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import IO
@@ -10,15 +9,16 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from cuorl_lightning.data.columns import ColumnMap, from_named_arrays
 from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.formats.flat import from_named_arrays
+from cuorl_lightning.data.options import ReadOptions
 
 
-def read(path: Path, columns: ColumnMap | None, observation_keys: Sequence[str] | None) -> Dataset:
+def read(path: Path, options: ReadOptions) -> Dataset:
     with zipfile.ZipFile(path) as archive, ExitStack() as members:
         names = [name for name in archive.namelist() if name.endswith(".npy")]
         arrays = {name[:-4]: _Member(members.enter_context(archive.open(name))) for name in names}
-        return from_named_arrays(arrays, columns, observation_keys, str(path))
+        return from_named_arrays(arrays, str(path), options)
 
 
 class _Member:

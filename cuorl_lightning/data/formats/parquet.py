@@ -7,18 +7,19 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from cuorl_lightning.data.columns import ColumnMap, resolve
+from cuorl_lightning.data.columns import resolve
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.formats.arrow import UnevenRows, to_numpy
 from cuorl_lightning.data.formats.tables import from_batches
+from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin
 
 
-def read(path: Path, columns: ColumnMap | None) -> Dataset:
+def read(path: Path, options: ReadOptions) -> Dataset:
     with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
         names = _flat(file.schema_arrow.empty_table()).column_names
-        origin = Origin(str(path), resolve(names, columns, Origin(str(path))))
-        return from_batches(_batches(file, origin), file.metadata.num_rows, names, origin)
+        origin = Origin(str(path), resolve(names, options.columns, Origin(str(path))))
+        return from_batches(_batches(file, origin), file.metadata.num_rows, names, origin, options)
 
 
 def _flat(table: pa.Table) -> pa.Table:

@@ -1,27 +1,27 @@
 """robomimic's low-dimensional files: one group per demonstration, with dict observations."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import h5py
 
 from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.episodic import from_episodes
+from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin
-from cuorl_lightning.data.stacking import from_episodes
 
-_REQUIRED = {"observations": "obs", "actions": "actions", "rewards": "rewards"}
-_OPTIONAL = {"next_observations": "next_obs", "terminated": "dones"}
+_REQUIRED = {"observations": "obs", "actions": "actions"}
+_OPTIONAL = {"rewards": "rewards", "next_observations": "next_obs", "terminated": "dones"}
 
 
 def recognises(file: h5py.File) -> bool:
     return bool(_demos(file))
 
 
-def read(file: h5py.File, observation_keys: Sequence[str] | None) -> Dataset:
+def read(file: h5py.File, options: ReadOptions) -> Dataset:
     demos = _demos(file)
     rows = sum(len(file["data"][demo].get("actions", ())) for demo in demos)
-    return from_episodes(((demo, _episode(file, demo)) for demo in demos), rows, observation_keys, file.filename)
+    return from_episodes(((demo, _episode(file, demo)) for demo in demos), rows, file.filename, options)
 
 
 def _demos(file: h5py.File) -> list[str]:

@@ -37,7 +37,7 @@ def from_tensordict(source: Any, observation_keys: Sequence[str] | None = None, 
         fields |= {"observations": flat, "next_observations": after if observation_keys[0] in leaves(after) else None}
     else:
         fields |= {"observations": flat.get("observation"), "next_observations": after.get("observation")}
-    for field in ("observations", "actions", "rewards"):
+    for field in ("observations", "actions"):
         if fields[field] is None:
             raise origin.error(f"there is no {field[:-1]!r} entry among {listing(leaves(flat))}.")
 
@@ -48,4 +48,4 @@ def from_tensordict(source: Any, observation_keys: Sequence[str] | None = None, 
         last = np.arange(1, steps.numel() + 1) % steps.batch_size[-1] == 0
         cut = fields["truncated"]
         fields["truncated"] = last if cut is None else last | (cut.cpu().numpy().ravel() != 0)
-    return from_arrays(**fields, observation_keys=observation_keys, name=origin)
+    return from_arrays(**fields, observation_keys=observation_keys, name=name)

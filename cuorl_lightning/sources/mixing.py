@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from cuorl_lightning.data.dataset import ROW_FIELDS, Dataset, starts_of
+from cuorl_lightning.data.dataset import EPISODE_FIELDS, ROW_FIELDS, Dataset, starts_of
 from cuorl_lightning.data.memory import require_memory
 from cuorl_lightning.data.origin import Origin, listing
 from cuorl_lightning.errors import UserError
@@ -19,7 +19,7 @@ def mix(datasets: Iterable[Dataset]) -> Dataset:
         parts.append(part)
         _require_same_layout(parts[0], part)
         rows = sum(len(part["rewards"]) for part in parts)
-        require_memory(rows, part["observations"].shape[1], part["actions"].shape[1], Origin("The mix"))
+        require_memory(rows, part["states"].shape[1], part["actions"].shape[1], Origin("The mix"))
     if not parts:
         raise UserError("The list of data sources is empty.")
     if len(parts) == 1:
@@ -35,7 +35,11 @@ def mix(datasets: Iterable[Dataset]) -> Dataset:
         if len({part[field] for part in parts} - {()}) > 1:
             notes.append(f"The sources have different {field.replace('_', ' ')}; columns were matched by position.")
     stated = {field: _agreed(parts, field, notes) for field in ("env", "reference_returns")}
-    arrays = {field: _drain(parts, field) for field in (*ROW_FIELDS, "episode_returns", "episode_sources")}
+    arrays = _drain_states(parts) | {field: _drain(parts, field) for field in (*ROW_FIELDS, *EPISODE_FIELDS)}
+    stated["rewarded"] = all(part["rewarded"] for part in parts)
+    if not stated["rewarded"] and any(part["rewarded"] for part in parts):
+        arrays["rewards"][:] = arrays["episode_returns"][:] = 0
+        notes.append("Some of the sources have no rewards, so the mix has none.")
     starts = starts_of(np.concatenate([np.diff(part["episode_starts"]) for part in parts]))
     parts[0].update(stated | arrays, episode_starts=starts, sources=labels, notes=tuple(notes))
     return Dataset(**parts[0])
@@ -44,9 +48,9 @@ def mix(datasets: Iterable[Dataset]) -> Dataset:
 def _require_same_layout(first: dict[str, Any], other: dict[str, Any]) -> None:
     def layout(part: dict[str, Any]) -> str:
         keys = f" ({listing(part['observation_keys'])})" if part["observation_keys"] else ""
-        return f"{part['observations'].shape[1]} observation values{keys} and {part['actions'].shape[1]} action values"
+        return f"{part['states'].shape[1]} observation values{keys} and {part['actions'].shape[1]} action values"
 
-    sizes_differ = any(first[field].shape[1] != other[field].shape[1] for field in ("observations", "actions"))
+    sizes_differ = any(first[field].shape[1] != other[field].shape[1] for field in ("states", "actions"))
     if sizes_differ or first["observation_keys"] != other["observation_keys"]:
         raise UserError(
             f"Cannot mix {first['sources'][0]}, which has {layout(first)}, "
@@ -67,10 +71,22 @@ def _agreed(parts: list[dict[str, Any]], field: str, notes: list[str]) -> Any:
 def _drain(parts: list[dict[str, Any]], field: str) -> np.ndarray:
     """Concatenates one field, letting go of each piece as soon as it is copied."""
     starts = starts_of(np.array([len(part[field]) for part in parts]))
-    joined = np.empty((starts[-1], *parts[0][field].shape[1:]), parts[0][field].dtype)
+    joined = np.empty((starts[-1], *parts[0][field].shape[1:]), np.result_type(*(part[field] for part in parts)))
     for part, start, end in zip(parts, starts, starts[1:], strict=False):
         joined[start:end] = part.pop(field)
     return joined
+
+
+def _drain_states(parts: list[dict[str, Any]]) -> dict[str, np.ndarray]:
+    """Like `_drain`, but every part's rows go first, and then every part's extra states."""
+    rows = starts_of(np.array([len(part["next_state"]) for part in parts]))
+    extras = rows[-1] + starts_of(np.array([len(part["states"]) - len(part["next_state"]) for part in parts]))
+    states = np.empty((extras[-1], parts[0]["states"].shape[1]), np.result_type(*(part["states"] for part in parts)))
+    for index, part in enumerate(parts):
+        places = np.r_[rows[index] : rows[index + 1], extras[index] : extras[index + 1]]
+        states[places] = part.pop("states")
+        part["next_state"] = places[part["next_state"]]
+    return {"states": states, "next_state": _drain(parts, "next_state")}
 
 
 def _unique(labels: Sequence[str]) -> tuple[str, ...]:

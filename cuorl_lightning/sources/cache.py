@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -13,18 +12,19 @@ import numpy as np
 
 from cuorl_lightning.data.dataset import ARRAY_FIELDS, Dataset
 from cuorl_lightning.data.memory import require_memory
+from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin
 from cuorl_lightning.system.storage import cache_dir, cache_entry
 
-FORMAT_VERSION = 1  # raise it when the same source would give other arrays or notes
+FORMAT_VERSION = 2  # raise it when the same source would give other arrays or notes
 _TEXT_FIELDS = ("sources", "observation_keys", "notes", "observation_names", "action_names")
 
 
-def cached(folder: Path, options: object, parse: Callable[[], Dataset]) -> Dataset:
+def cached(folder: Path, options: ReadOptions, parse: Callable[[], Dataset]) -> Dataset:
     """The result of `parse`, without `env` and `reference_returns` if it comes from the cache."""
-    source = _digest([str(folder.resolve()), options])
+    source = _digest([str(folder.resolve()), repr(options)])
     path = cache_dir() / "parsed" / f"{source}-{_digest([FORMAT_VERSION, _file_stamps(folder)])}.npz"
-    with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):  # absent or damaged
+    with suppress(Exception):  # absent, or damaged, for which NumPy and zipfile have many kinds of error
         return _load(path, Origin(str(folder)))
     data = parse()
     with suppress(OSError):  # a full or read-only cache costs only time

@@ -1,0 +1,34 @@
+"""The user's choices about how a source is read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from cuorl_lightning.errors import UserError
+
+ColumnMap = Mapping[str, str | int | Sequence[str | int]]
+ActionKind = Literal["auto", "continuous", "discrete"]
+FailedReadings = Literal["auto", "keep", "drop"]
+RULES = 2
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """See `sources.load` for what each means."""
+
+    columns: ColumnMap | None = None
+    observation_keys: Sequence[str] | None = None
+    actions: ActionKind = "auto"
+    failed_readings: FailedReadings = "auto"
+    rules: int = RULES
+
+    def __post_init__(self) -> None:
+        choices = {"actions": get_args(ActionKind), "failed_readings": get_args(FailedReadings), "rules": (1, RULES)}
+        for name, allowed in choices.items():
+            if (value := getattr(self, name)) not in allowed:
+                raise UserError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r}.")
+
+    @property
+    def first_rules(self) -> bool:
+        """Whether to give the very arrays that release 0.4.0 gave, which its stored runs need in order to resume."""
+        return self.rules == 1

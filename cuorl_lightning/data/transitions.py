@@ -1,0 +1,92 @@
+"""Pairs each row with its next observation, and drops the rows that need one and have none."""
+
+from typing import Any
+
+import numpy as np
+
+from cuorl_lightning.data import antmaze
+from cuorl_lightning.data.dataset import starts_of
+from cuorl_lightning.data.log import NO_NEXT, Log
+from cuorl_lightning.data.memory import blocks
+from cuorl_lightning.data.stacking import identical
+
+
+def link(log: Log, ends: np.ndarray) -> dict[str, Any]:
+    """The arrays of a `Dataset`. They take over the log's memory."""
+    own, terminated = np.arange(len(log)), log.rows["terminated"]
+    following = _next_states(log, ends)
+    has_next = following != NO_NEXT
+    keep = has_next | terminated
+    if not keep.any():
+        raise log.origin.error(
+            "no row has a next observation, since every episode is one row long. Check the end flags."
+        )
+    firsts = np.append(0, np.flatnonzero(ends[:-1]) + 1)
+    returns = np.add.reduceat(log.rows["rewards"], firsts, dtype=np.float64)
+    lengths = np.add.reduceat(keep, firsts, dtype=np.int64)
+    if dropped := len(keep) - lengths.sum():
+        log.notes.append(
+            f"Dropped {dropped:,} row(s) that end an episode without terminating and have no next observation."
+        )
+        if emptied := np.count_nonzero(lengths == 0):
+            log.notes.append(
+                f"{emptied:,} episode(s) had no other row and are gone. Check the episode ids and end flags."
+            )
+    states, next_state = _compact_states(log.states, keep, np.where(has_next, following, own)[keep])
+    return {
+        "states": states,
+        "next_state": next_state,
+        "actions": _compact(log.rows["actions"], keep),
+        "rewards": _compact(log.rows["rewards"], keep),
+        "terminated": terminated[keep],
+        "has_next": has_next[keep],
+        "episode_starts": starts_of(lengths[lengths > 0]),
+        "episode_returns": returns[lengths > 0],
+        "episode_sources": np.zeros(np.count_nonzero(lengths), np.int64),
+    }
+
+
+def _next_states(log: Log, ends: np.ndarray) -> np.ndarray:
+    following, states = log.rows["next_state"], log.states
+    unlogged = following == NO_NEXT
+    if not unlogged.all() and antmaze.is_antmaze(log.observations, log.rows["actions"], log.rows["rewards"]):
+        for rows in blocks(*log.observations.shape):
+            following[rows][antmaze.teleports(states[rows], states[following[rows]])] = NO_NEXT
+    inner = np.flatnonzero(unlogged & ~ends)
+    following[inner] = inner + 1
+    # Rows that came in another order, or in separate pieces, still point at a copy of the row after them.
+    apart = np.flatnonzero(~ends & (following != NO_NEXT) & (following != np.arange(1, len(log) + 1)))
+    for part in blocks(len(apart), states.shape[1]):
+        same = apart[part][identical(states[following[apart[part]]], states[apart[part] + 1])]
+        following[same] = same + 1
+    return following
+
+
+def _compact_states(states: np.ndarray, keep: np.ndarray, following: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Moves the kept rows' observations to the front, and behind them the other states that `following` names."""
+    extra = np.zeros(len(states), bool)
+    extra[following] = True
+    extra[: len(keep)] &= ~keep
+    places = np.empty(len(states), np.int64)
+    places[: len(keep)][keep] = np.arange(len(following))
+    total = len(following) + np.count_nonzero(extra)
+    places[extra] = np.arange(len(following), total)
+    of_dropped_rows = states[: len(keep)][extra[: len(keep)]]
+    stay = np.append(keep, extra[len(keep) :])
+    if not len(of_dropped_rows):
+        return _compact(states, stay), places[following]
+    behind = _compact(states, stay)[len(following) :].copy()
+    states[len(following) : total] = np.concatenate([of_dropped_rows, behind])
+    return states[:total], places[following]
+
+
+def _compact(values: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """`values[keep]`, in place."""
+    if keep.all():
+        return values
+    count = 0
+    for rows in blocks(len(values), values[0].size):
+        kept = values[rows][keep[rows]]
+        values[count : count + len(kept)] = kept
+        count += len(kept)
+    return values[:count]

@@ -1,0 +1,56 @@
+"""Finds what one source names, and reads it."""
+
+import sys
+import zipfile
+import zlib
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+
+from cuorl_lightning.data import Dataset
+from cuorl_lightning.data.formats.minari import data_folder
+from cuorl_lightning.data.options import ReadOptions
+from cuorl_lightning.data.reading import read_file
+from cuorl_lightning.errors import UserError
+from cuorl_lightning.sources import d4rl, minari
+
+
+def read(source: str, options: ReadOptions) -> Dataset:
+    try:
+        path, label = _locate(source)
+        return replace(_read_path(path, options), sources=(label,))
+    except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        # What h5py, Arrow, zipfile and json raise on a damaged or incomplete file.
+        raise UserError(f"{source} cannot be read: {' '.join(str(error).split())}") from error
+
+
+def _locate(source: str) -> tuple[Path, str]:
+    """The local path of a source, and a short label for it."""
+    if not source.strip():
+        raise UserError("The data source is empty. Give a path, a Minari id, d4rl:NAME or bundled:NAME.")
+    name = source.partition(":")[2]
+    if source.startswith("d4rl:"):
+        return d4rl.fetch(name), name
+    if source.startswith("bundled:"):
+        from cuorl_lightning.collect.bundled import ensure  # imports the simulator
+
+        with redirect_stdout(sys.stderr):  # progress is no part of a command's output
+            return ensure(name), name
+    path = Path(source).expanduser()
+    if not path.exists():
+        if minari.ID.fullmatch(source):
+            return minari.fetch(source), source
+        raise UserError(f"{source} does not exist. A source is a path, a Minari id, d4rl:NAME or bundled:NAME.")
+    if folder := data_folder(path):
+        folder = folder.resolve()
+        return path, (folder.parent if folder.name == "data" else folder).name
+    return path, path.stem
+
+
+def _read_path(path: Path, options: ReadOptions) -> Dataset:
+    if folder := data_folder(path):
+        return minari.read(folder, options)
+    if path.is_dir():
+        raise UserError(f"{path} is a folder, but not a Minari dataset. Name a file, or a list of files, instead.")
+    name = d4rl.name_of_file(path)
+    return replace(read_file(path, options), env=d4rl.OFFICIAL[name][1] if name else None)
