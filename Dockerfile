@@ -19,17 +19,20 @@ ENV PATH=/opt/venv/bin:$PATH
 # PyTorch is most of the image, so it has a layer that a change to the source leaves alone.
 WORKDIR /opt/cuorl
 COPY constraints.txt ./
+# PyTorch's own index for another build, such as CUDA 12's. Pip ranks its `+cu126` above the plain version.
+ARG TORCH_INDEX=
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir --constraint constraints.txt torch
+RUN PIP_EXTRA_INDEX_URL="$TORCH_INDEX" pip install --no-cache-dir --constraint constraints.txt torch
 
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md LICENSE ./
 COPY conf conf
 COPY callbacks callbacks
 COPY cuorl_lightning cuorl_lightning
-RUN pip install --no-cache-dir --constraint constraints.txt ".[ray,robotics,video]"
+RUN pip install --no-cache-dir --constraint constraints.txt ".[ogbench,ray,robotics,video]"
 
 # HOME and USER let `docker run --user` take an id that the image has no account for.
 ENV CUORL_CACHE=/cache \
+    TORCHINDUCTOR_CACHE_DIR=/cache/inductor \
     HOME=/cache \
     USER=cuorl \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility,graphics \

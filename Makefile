@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install train test lint gpu benchmark mixes baselines
+.PHONY: install train test lint wheel gpu benchmark mixes baselines
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -20,6 +20,9 @@ lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+
+wheel:
+	PYTHON=$(PYTHON) .ci/wheel
 
 # d3rlpy pins an old Gymnasium, so it gets an environment of its own.
 .venv-d3rlpy/installed:
