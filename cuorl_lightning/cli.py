@@ -9,8 +9,9 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from cuorl_lightning.config.document import check_arguments
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.system import workers
+from cuorl_lightning.system import launchers, workers
 
 COMMANDS = {
     "fit": ("commands.fit:fit", "train, or resume, a run"),
@@ -74,10 +75,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
 def run(command: str, arguments: list[str]) -> None:
     if command not in COMMANDS:
         raise UserError(f"There is no command {command}. Choose from {', '.join(COMMANDS)}.")
-    function = pkgutil.resolve_name(f"cuorl_lightning.{COMMANDS[command][0]}")
+    check_arguments(arguments)
+    name = f"cuorl_lightning.{COMMANDS[command][0]}"
     if command == "fit":  # LightningCLI builds its parser from the model, the data and the trainer
-        function(arguments)
+        pkgutil.resolve_name(name)(arguments)
     else:
         from cuorl_lightning.commands.parsing import call_with_arguments
 
-        call_with_arguments(function, command, arguments)
+        launchers.forget_rank()  # before Lightning is imported and reads it
+        call_with_arguments(pkgutil.resolve_name(name), command, arguments)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cuorl_lightning.cli import main
 from cuorl_lightning.config.document import DEEPEST, parse_yaml
 from cuorl_lightning.errors import UserError
 
@@ -45,3 +46,21 @@ def test_ordinary_aliases_and_nesting_pass():
 def test_other_bad_yaml_gets_one_line(text):
     with pytest.raises(UserError, match=r"^[^\n]+$"):
         parse_yaml(text)
+
+
+@excesses
+@pytest.mark.parametrize(
+    "arguments",
+    [("inspect", "@"), ("inspect", "a.csv", "--columns", "@"), ("fit", "--model.hidden=@"), ("sweep", "--set", "@")],
+)
+def test_an_option_is_refused(arguments, text, message):
+    with pytest.raises(SystemExit, match=f"^Error: (--[a-z.]+|An argument): .*{message}"):
+        main([argument.replace("@", text) for argument in arguments])
+
+
+@pytest.mark.parametrize("option", ["--model", "--data", "--trainer"])
+def test_a_file_given_for_an_option_is_refused(option, tmp_path):
+    text, message = EXCESSES["mappings"]
+    (tmp_path / "deep.yaml").write_text(text)
+    with pytest.raises(SystemExit, match=message):
+        main(["fit", "--config=td3bc", option, str(tmp_path / "deep.yaml")])

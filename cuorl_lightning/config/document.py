@@ -1,5 +1,6 @@
 """Reads YAML within limits, and so that no name is lost: keys stay as typed, and a repeated one is an error."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -35,6 +36,16 @@ def parse_yaml(content: bytes | str) -> Any:
         raise UserError(f"this is not YAML in UTF-8: {str(error).splitlines()[0]}.") from error
     except (KeyError, AttributeError) as error:  # as for `!!bool maybe`
         raise UserError("a value does not fit its `!!` tag.") from error
+
+
+def check_arguments(arguments: Sequence[str]) -> None:
+    """Any value on a command line may be read as YAML."""
+    for before, argument in zip(["", *arguments], arguments, strict=False):
+        option, _, value = argument.partition("=") if argument.startswith("--") else (before, "", argument)
+        try:
+            check_limits(value)
+        except UserError as error:
+            raise UserError(f"{option if option.startswith('-') else 'An argument'}: {error}") from error
 
 
 @dataclass

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cuorl_lightning.sweep.cell import Cell
+from cuorl_lightning.system.launchers import without_rank
 from cuorl_lightning.system.workers import ONE_THREAD
 
 Outcome = tuple[Cell, str | None]  # a cell, and why it failed
@@ -35,7 +36,7 @@ def run_cell(cell: Cell, group: int, threads: int, gpu: str | None = None, cwd: 
                 stdout=log,
                 stderr=log,
                 cwd=cwd,
-                env=os.environ | limits,
+                env=without_rank(os.environ) | limits,
                 process_group=group,
             )
             log.seek(start)

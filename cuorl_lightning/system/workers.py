@@ -3,8 +3,6 @@
 import importlib
 import os
 import signal
-import threading
-import time
 import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -12,6 +10,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 import loky
+
+from cuorl_lightning.system.signals import exit_with_parent
 
 T = TypeVar("T")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -75,11 +75,6 @@ def _import(module: str) -> None:
 
 
 def _start_worker(parent: int) -> None:
-    def exit_with_parent() -> None:  # a killed parent cannot shut its pool down
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     warnings.simplefilter("ignore")  # the parent has already built the same environment and shown them
-    threading.Thread(target=exit_with_parent, daemon=True).start()
+    exit_with_parent(parent)
