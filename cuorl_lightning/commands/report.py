@@ -1,15 +1,16 @@
 """`report`: tables and plots from finished runs."""
 
+import io
 from pathlib import Path
 
 from matplotlib import rc_context
 
 from cuorl_lightning.report import formats, plots, records
+from cuorl_lightning.report.output import LATEX, MARKDOWN, write_folder
 from cuorl_lightning.report.pooling import Study, pool
 from cuorl_lightning.report.runs import find_runs, write_archive
 from cuorl_lightning.report.tables import tables
 from cuorl_lightning.system.messages import say
-from cuorl_lightning.system.storage import atomic
 
 SHEETS = {
     "scores.csv": records.score_records,
@@ -31,34 +32,27 @@ def report(*folders: Path, output: Path = Path("report"), archive: Path | None =
         output: The folder for the tables and plots.
         archive: Also save the runs' results in this one small JSON file, which `report` reads like a folder.
     """
-    runs, unfinished = find_runs([folder.expanduser() for folder in folders])
+    runs, omissions = find_runs([folder.expanduser() for folder in folders])
     output = output.expanduser()
     if archive:
         write_archive(runs, archive.expanduser())
     study = pool(runs)
     content = tables(study)
-    markdown = formats.as_markdown(
-        content, study.notes + [f"Unfinished runs left out: {unfinished}."] * bool(unfinished)
-    )
-    say(markdown)
+    markdown = formats.as_markdown(content, study.notes + omissions)
     sheets = {name: formats.as_csv(rows) for name, make in SHEETS.items() if (rows := make(study))}
-    pictures = _draw(study, output)
-    markdown += "".join(f"\n![{Path(name).stem}]({name})\n" for name in pictures)
-    texts = {"report.md": markdown, "tables.tex": formats.as_latex(content), **sheets}
-    for name, text in texts.items():
-        with atomic(output / name) as draft:
-            draft.write_text(text, encoding="utf-8")
-    for stale in {*SHEETS, *PLOTS} - {*texts, *pictures}:  # from an earlier report of other runs
-        (output / stale).unlink(missing_ok=True)
-    say(f"Report in {output}: {', '.join([*texts, *pictures])}" + (f"\nArchive: {archive}" if archive else ""))
+    pictures = _draw(study)
+    texts = {MARKDOWN: markdown + formats.as_links(pictures), LATEX: formats.as_latex(content), **sheets}
+    files = {name: text.encode() for name, text in texts.items()} | pictures
+    say(markdown)
+    write_folder(output, files, [*SHEETS, *PLOTS])
+    say(f"Report in {output}: {', '.join(files)}" + (f"\nArchive: {archive}" if archive else ""))
 
 
 @rc_context(plots.STYLE)
-def _draw(study: Study, output: Path) -> list[str]:
-    drawn = []
+def _draw(study: Study) -> dict[str, bytes]:
+    drawn = {}
     for name, plot in PLOTS.items():
         if figure := plot(study):
-            with atomic(output / name) as draft:
-                figure.savefig(draft)
-            drawn.append(name)
+            figure.savefig(picture := io.BytesIO(), format="png")
+            drawn[name] = picture.getvalue()
     return drawn

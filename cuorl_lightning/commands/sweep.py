@@ -39,13 +39,15 @@ def sweep(
         say("\n".join(shlex.join(["cuorl", *cell.arguments]) for cell in cells))
         return
     failures = _run(cells, jobs, address)
+    lines = [f"  {cell}: {failures[cell.position]} (log: {cell.log})" for cell in cells if cell.position in failures]
+    problems = [f"{len(failures)} of {len(cells)} cells failed:", *lines] if failures else []
     if finished := [cell.folder for cell in cells if cell.position not in failures]:
-        report(*finished, output=output / REPORT_FOLDER)
-    if failures:
-        lines = [
-            f"  {cell}: {failures[cell.position]} (log: {cell.log})" for cell in cells if cell.position in failures
-        ]
-        raise UserError("\n".join([f"{len(failures)} of {len(cells)} cells failed:", *lines]))
+        try:
+            report(*finished, output=output / REPORT_FOLDER)
+        except UserError as error:
+            problems.append(f"The finished runs in {output} have no new report: {error}")
+    if problems:
+        raise UserError("\n".join(problems))
 
 
 def _run(cells: list[Cell], jobs: int | None, address: str | None) -> dict[int, str]:

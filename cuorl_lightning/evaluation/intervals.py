@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from cuorl_lightning.evaluation.statistics import interval, mean
+
 Z = 1.96
 
 
@@ -15,6 +17,6 @@ def mean_interval(scores: np.ndarray, successes: bool = False) -> tuple[float, f
         centre = (rate + Z**2 / (2 * count)) / (1 + Z**2 / count)
         half = Z * math.sqrt(rate * (1 - rate) / count + Z**2 / (4 * count**2)) / (1 + Z**2 / count)
         return 100 * (centre - half), 100 * (centre + half)
-    rng = np.random.default_rng(0)
-    low, high = np.quantile([rng.choice(scores, count).mean() for _ in range(2000)], [0.025, 0.975])
+    bounds = interval(mean, [scores], resamples=2000)
+    low, high = (scores[0], scores[0]) if bounds is None else bounds
     return float(low), float(high)

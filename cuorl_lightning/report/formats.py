@@ -3,6 +3,8 @@
 import csv
 import io
 import re
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from cuorl_lightning.report.records import Record
@@ -29,6 +31,10 @@ def as_markdown(tables: list[Table], notes: list[str]) -> str:
     if notes:
         parts += ["## Notes", "\n".join(f"- {_markdown(note)}" for note in notes)]
     return "\n\n".join(parts) + "\n"
+
+
+def as_links(pictures: Iterable[str]) -> str:
+    return "".join(f"\n![{Path(name).stem}]({name})\n" for name in pictures)
 
 
 def as_latex(tables: list[Table]) -> str:

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from cuorl_lightning.evaluation.statistics import interval, share_above
 from cuorl_lightning.report.pooling import Study, values
-from cuorl_lightning.report.runs import Run
-from cuorl_lightning.report.statistics import interval, share_above
+from cuorl_lightning.report.runs import MEASURES, SCALES, Run
 
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a dollar sign in a name is a dollar sign
@@ -24,8 +24,6 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "legend.frameon": False,
 }
-MEASURES = {"score": "Score", "estimated_value": "Estimated value", "action_distance": "Distance from logged actions"}
-SCALES = {"normalised": " (0-100)", "return": " (raw return)", None: ""}
 TITLE_WIDTH = 42
 
 

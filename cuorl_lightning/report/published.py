@@ -14,19 +14,20 @@ PRINTED_NAMES = {"TD3BC": "TD3+BC", "DualPOR": "Dual POR"}
 CUORL_CURRICULA = ("CUORL", "Selection", "Weighting")
 
 
-def published_scores(run: Run) -> Iterator[tuple[str, str, str]]:
-    """The method's name in a source, its score there, and the source."""
-    if len(run.sources) != 1 or not run.sources[0].startswith("d4rl:") or run.task is None or run.task["options"]:
+def published_scores(run: Run) -> Iterator[tuple[str, str, str, str]]:
+    """The method's name in a source, its score there, the kind of our scores that is like it, and the source."""
+    if len(run.sources) != 1 or not run.sources[0].startswith("d4rl:") or not run.task or run.task.get("options"):
         return
     dataset = run.sources[0].removeprefix("d4rl:").lower().replace("_", "-").removesuffix("-v2") + "-v2"
-    if dataset not in OFFICIAL or OFFICIAL[dataset][1] != run.task["env_id"]:
+    if dataset not in OFFICIAL or OFFICIAL[dataset][1] != run.task.get("env_id"):
         return
     if run.curriculum not in (None, *CUORL_CURRICULA):
         return
     name = ("CL-" if run.curriculum else "") + PRINTED_NAMES.get(run.algorithm, run.algorithm)
     for table in _tables():
         if dataset in table["scores"] and name in table["methods"]:
-            yield name, table["scores"][dataset][table["methods"].index(name)], table["source"]
+            kind = "selection" if name in table.get("selected", ()) else "last"
+            yield name, table["scores"][dataset][table["methods"].index(name)], kind, table["source"]
 
 
 @cache

@@ -19,6 +19,7 @@
     walker2d-expert-v2: [99.1 ± 7.8, 103.7 ± 5.3, 103.7 ± 4.3, 112.8 ± 4.3]
 - source: "Jiang et al., Dual-Policy-Guided Offline Reinforcement Learning with Optimal Stopping, Table 1"
   methods: [CQL, RvS, IQL, POR, Dual POR]
+  selected: [Dual POR]  # it stops on a record score; other figures are taken as the last policy's
   scores:
     antmaze-umaze-v2: [74.0, 65.4, 87.5, 90.6 ± 7.1, 94.8 ± 3.5]
     antmaze-umaze-diverse-v2: [84.0, 60.9, 66.2, 71.3 ± 12.1, 83.6 ± 3.7]

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from cuorl_lightning.evaluation.statistics import deviation, interval, iqm, mean
 from cuorl_lightning.report.pooling import Study, values
 from cuorl_lightning.report.runs import SCORES, Run
-from cuorl_lightning.report.statistics import deviation, interval, iqm, mean
 from cuorl_lightning.report.tables import updates_saved
 
 Record = dict[str, Any]

@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
+from cuorl_lightning.evaluation.statistics import Statistic, deviation, interval, iqm, mean
 from cuorl_lightning.report.pooling import Study, values
 from cuorl_lightning.report.published import published_scores
 from cuorl_lightning.report.runs import SCORES, Run
-from cuorl_lightning.report.statistics import Statistic, deviation, interval, iqm, mean
+from cuorl_lightning.system.messages import figures
 
 MISSING = "-"
 CAPTIONS = {
@@ -29,11 +30,14 @@ class Table:
 
 def tables(study: Study) -> list[Table]:
     fresh, selection, last = (
-        _by_dataset(study, f"{kind.capitalize()} score", CAPTIONS[kind], partial(_spread, key=key), is_score=True)
+        _by_dataset(study, f"{kind.capitalize()} score", CAPTIONS[kind], partial(_spread, study, key), is_score=True)
         for kind, key in SCORES.items()
     )
     estimates = _by_dataset(
-        study, "Estimated value", "Fitted Q evaluation of runs with no environment. It is not a score.", _estimate
+        study,
+        "Estimated value",
+        "Fitted Q evaluation of runs with no environment. It is not a score.",
+        partial(_estimate, study),
     )
     saved = _by_dataset(study, "Updates saved", "The share saved by stopping, of the updates planned per seed.", _saved)
     everything = [fresh, *map(_aggregate, study.comparisons()), selection, last, estimates, saved, _published(study)]
@@ -56,16 +60,25 @@ def _by_dataset(
     return Table(title, caption, ["Dataset", *methods], rows)
 
 
-def _spread(run: Run, key: str, style: str = ".1f") -> str | None:
+def _spread(study: Study, key: str, run: Run) -> str | None:
     scores = values(run, key)
     if not len(scores):
         return None
-    spread = "" if (sd := deviation(scores)) is None else f" ± {sd:{style}}"
-    return f"{scores.mean():{style}}{spread} ({len(scores)})"
+    if (sd := deviation(scores)) is None:  # so the digits must tell it from the other methods' scores
+        rivals = np.concatenate([values(other, key) for other in study.on(run.dataset)])
+        return f"{scores[0]:{_finest(scores[0], rivals)}} (1)"
+    style = figures(scores.tolist())
+    return f"{scores.mean():{style}} ± {sd:{style}} ({len(scores)})"
 
 
-def _estimate(run: Run) -> str | None:
-    if run.task or not (text := _spread(run, "estimated_value", ".4g")):
+def _finest(score: float, rivals: np.ndarray) -> str:
+    """Suits a score and the nearest other one, if that is nearer to it than zero is."""
+    near = [rival for rival in rivals if 0 < abs(rival - score) < abs(score)]
+    return figures([score, min(near, key=lambda rival: abs(rival - score), default=score)])
+
+
+def _estimate(study: Study, run: Run) -> str | None:
+    if run.task or not (text := _spread(study, "estimated_value", run)):
         return None
     return text + (f", {diverged:.0f} diverged" if (diverged := values(run, "value_diverged").sum()) else "")
 
@@ -98,16 +111,21 @@ def _with_interval(statistic: Statistic, runs: list[Run], key: str) -> str:
     if not all(map(len, strata)):
         return MISSING
     bounds = interval(statistic, strata)
-    return f"{statistic(strata):.1f}" + ("" if bounds is None else f" ({bounds[0]:.1f} to {bounds[1]:.1f})")
+    numbers = [float(statistic(strata)), *([] if bounds is None else bounds)]
+    centre, *ends = (format(number, figures(numbers)) for number in numbers)
+    return f"{centre} ({' to '.join(ends)})" if ends else centre
 
 
 def _published(study: Study) -> Table:
     def rows() -> Iterator[list[str]]:
         for run in study.runs.values():
-            for name, score, source in published_scores(run):
-                ours = _spread(run, "score") or MISSING
+            for name, score, kind, source in published_scores(run):
+                ours = f"{kind.capitalize()}: {_spread(study, SCORES[kind], run) or MISSING}"
                 yield [run.dataset, run.method, f"{run.planned_updates:,}", ours, f"{name}: {score}", source]
 
-    caption = "Only for D4RL's own data and task. Budgets and protocols differ, and the papers' tables name no version."
-    header = ["Dataset", "Method", "Updates", "Fresh score", "Published", "Source"]
+    caption = (
+        "Only for D4RL's own data and task. Ours is the last score, or the selection score where the source selects. "
+        "Budgets and protocols differ, and the papers' tables name no version."
+    )
+    header = ["Dataset", "Method", "Updates", "Our score", "Published", "Source"]
     return Table("Published scores", caption, header, list(rows()))

@@ -2,11 +2,13 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cuorl_lightning.config.presets import find_config
+from cuorl_lightning.errors import UserError
 from cuorl_lightning.system.storage import write_json
 from cuorl_lightning.training.run_folder import FORMAT_VERSION, RunFolder, read_versioned
 
@@ -31,7 +33,7 @@ class Cell:
 
     @property
     def arguments(self) -> list[str]:
-        """What follows `cuorl`. Options come after the configs, so that they win over `when_source` too."""
+        """What follows `cuorl`. Options come after the configs, so that they win over `for_task` too."""
         configs = [("config", config) for config in self.configs]
         options = [*configs, *self.options, ("name", self.method), ("run_dir", str(self.folder))]
         return ["fit", *(f"--{name}={as_text(value)}" for name, value in options)]
@@ -47,8 +49,11 @@ class Cell:
         return hashlib.sha256(repr((self.options, configs, stamps)).encode()).hexdigest()
 
     def is_finished(self, digest: str) -> bool:
-        note = RunFolder(self.folder).cell_note
-        return RunFolder(self.folder).results.exists() and note.exists() and read_versioned(note)["digest"] == digest
+        """If the note or the results are damaged, `fit` judges."""
+        folder = RunFolder(self.folder)
+        with suppress(UserError, OSError, RecursionError):
+            return bool(folder.read_results()) and read_versioned(folder.cell_note).get("digest") == digest
+        return False
 
     def mark_finished(self, digest: str) -> None:
         labels = {"dataset": self.dataset, "position": self.position}  # for reports

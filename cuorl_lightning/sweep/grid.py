@@ -12,6 +12,7 @@ from cuorl_lightning.errors import UserError
 from cuorl_lightning.sweep.cell import Cell, Options, as_text
 
 REPORT_FOLDER = "report"
+MOST_CELLS = 10_000
 SECTIONS = ("output", "seeds", "settings", "methods", "datasets", "grid")
 FIT_OPTIONS = ("config", "updates", "seeds", "model", "data", "evaluation", "trainer", "checkpoint_seconds")
 
@@ -40,7 +41,12 @@ def _cells(plan: dict[str, Any], output: Path, final: Options) -> list[Cell]:
         raise UserError("a sweep needs at least one entry under `methods` and one under `datasets`.")
     seeds = [("seeds", plan["seeds"])] if "seeds" in plan else []
     shared = [*seeds, *_options(plan.get("settings"), "settings")]
-    variants = [each for name in methods for each in _variants(name, methods[name], plan.get("grid"), list(datasets))]
+    variants, count = [], 0
+    for name, entry in methods.items():
+        for variant in _variants(name, entry, plan.get("grid"), list(datasets)):
+            variants.append(variant)
+            if (count := count + len(variant[-1])) > MOST_CELLS:
+                raise UserError(f"a sweep may have up to {MOST_CELLS:,} cells.")
     cells: dict[str, Cell] = {}
     for dataset, entry in datasets.items():
         own = _options({"data.source": entry} if isinstance(entry, str | list) else entry, f"dataset {dataset}")
@@ -51,7 +57,7 @@ def _cells(plan: dict[str, Any], output: Path, final: Options) -> list[Cell]:
         for name, subfolder, options, wanted in variants:
             if dataset not in wanted:
                 continue
-            # The method's configs come first, because `fit` takes the algorithm and `when_source` from the first.
+            # The method's configs come first, so that those of the other layers adjust it.
             configs = [each for key, value in (*options, *shared, *own, *final) if key == "config" for each in value]
             flags = _without_repeats([pair for pair in (*shared, *own, *options, *final) if pair[0] != "config"])
             _check_seeds(dict(flags).get("seeds", [0]))

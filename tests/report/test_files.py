@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 
@@ -8,6 +9,7 @@ import pytest
 from cuorl_lightning.commands.report import report
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.report import plots
+from cuorl_lightning.report.output import MANIFEST
 from cuorl_lightning.report.pooling import pool
 from cuorl_lightning.report.runs import find_runs
 
@@ -67,11 +69,57 @@ def test_an_archive_gives_the_same_report(make_run, tmp_path):
     assert [len(run.seeds) for run in pool(find_runs([archive, tmp_path / "runs"])[0]).runs.values()] == [3, 3]
 
 
-def test_files_of_an_earlier_report_do_not_linger(make_run, tmp_path):
-    (tmp_path / "report").mkdir()
-    (tmp_path / "report/profiles.png").touch()
+def test_an_archive_never_loses_a_run(make_run, tmp_path):
+    first, other, archive = make_run(), make_run(scores=(1, 2), first_seed=3), tmp_path / "all.json"
+    report(first, archive=archive)
+    before = archive.read_bytes()
+    with pytest.raises(UserError, match=r"holds 1 other run\. "):
+        report(other, archive=archive)
+    assert archive.read_bytes() == before
+    report(archive, other, archive=archive)
+    report(other, first, archive=archive)
+    assert [len(run.seeds) for run in find_runs([archive])[0]] == [2, 3]
+
+
+def contents(folder):
+    return {file.name: file.read_bytes() for file in folder.iterdir()}
+
+
+@pytest.mark.parametrize("has_manifest", [True, False])
+def test_files_of_an_earlier_report_do_not_linger(make_run, tmp_path, has_manifest):
+    report(make_run("a | b_ $"), make_run("a | b_ $"))
+    if not has_manifest:
+        (tmp_path / "report" / MANIFEST).unlink()
     report(make_run(normalised=False))
     assert [file.name for file in tmp_path.glob("report/*.png")] == ["curves.png"]
+    assert "raw return" in (tmp_path / "report/report.md").read_text()
+
+
+@pytest.mark.parametrize("earlier", ["none", "with a manifest", "without one"])
+@pytest.mark.parametrize("name", ["report.md", "tables.tex", "scores.csv", "curves.png"])
+def test_a_file_that_the_user_wrote_or_changed_is_not_replaced(make_run, tmp_path, monkeypatch, name, earlier):
+    monkeypatch.setattr(plots.Figure, "savefig", lambda figure, file, format: file.write(os.urandom(8)))
+    file = tmp_path / "report" / name
+    file.parent.mkdir()
+    if earlier != "none":
+        report(make_run())
+    if earlier == "without one":
+        (file.parent / MANIFEST).unlink()
+    with file.open("a") as mine:
+        mine.write("\nmine\n")
+    os.utime(file, (later := file.stat().st_mtime + 60, later))
+    before = contents(file.parent)
+    with pytest.raises(UserError, match=f"{name}.*another --output"):
+        report(make_run("B"))
+    assert contents(file.parent) == before
+
+
+def test_a_file_of_the_users_is_not_deleted(make_run, tmp_path):
+    (tmp_path / "report").mkdir()
+    (tmp_path / "report/profiles.png").write_text("mine")
+    for _ in range(2):
+        report(make_run(normalised=False))
+    assert (tmp_path / "report/profiles.png").read_text() == "mine"
 
 
 def test_plots_show_the_recorded_values(make_run):
@@ -95,13 +143,29 @@ def test_plots_show_the_recorded_values(make_run):
         (lambda results: '{"format_version": 1}', "it has no 'dataset'"),
         (lambda results: json.dumps(results | {"seeds": []}), "needs names, seeds"),
         (lambda results: json.dumps(results).replace('"score": 10', '"score": "ten"'), "not a number"),
+        (lambda results: json.dumps(results).replace('"score": 10', '"score": NaN'), "not finite"),
+        (lambda results: json.dumps(results | {"task": "x"}), "another form"),
+        (lambda results: "[" * 100_000, "does not hold"),
     ],
 )
-def test_damaged_results_are_named(make_run, damage, message):
+def test_damaged_results_are_named_and_left_out(make_run, damage, message):
     file = make_run() / "results.json"
     file.write_text(damage(json.loads(file.read_text())))
     with pytest.raises(UserError, match=f"results.json .*{message}"):
         report(file.parent)
+    make_run("B")
+    runs, (note,) = find_runs([file.parents[1]])
+    assert [run.method for run in runs] == ["B"]
+    assert note.startswith(f"Left out: {file} ") and message in note
+
+
+@pytest.mark.parametrize("name", ["cell.json", "run.json"])
+@pytest.mark.parametrize("text", ["{", '{"format_version": 1, "identity": 3, "dataset": [], "position": "x"}'])
+def test_a_run_is_reported_without_its_damaged_notes(make_run, name, text):
+    folder = make_run()
+    (folder / name).write_text(text)
+    (run,), notes = find_runs([folder])
+    assert (run.dataset, run.settings, notes) == ("hopper", {"model.alpha": 2.5}, [])
 
 
 def test_missing_and_wrong_inputs_are_refused(make_run, tmp_path):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from cuorl_lightning.report.statistics import interval, iqm, mean, share_above
+from cuorl_lightning.evaluation.intervals import mean_interval
+from cuorl_lightning.evaluation.statistics import interval, iqm, mean, share_above
 
 
 @pytest.mark.parametrize(("datasets", "seeds"), [(1, 1), (1, 3), (1, 5), (2, 3), (3, 3), (4, 5)])
@@ -28,3 +29,10 @@ def test_the_interval_has_the_normal_width_and_ignores_the_order_of_seeds():
     low, high = interval(mean, [scores])
     assert high - low == pytest.approx(2 * 1.96 * scores.std() / 10, rel=0.04)
     assert interval(mean, [scores[::-1]]).tolist() == [low, high]
+
+
+def test_the_interval_over_episodes_suits_any_number_of_them():
+    scores = np.random.default_rng(2).normal(size=5000)  # more than one block of draws
+    low, high = mean_interval(scores)
+    assert high - low == pytest.approx(2 * 1.96 * scores.std() / 5000**0.5, rel=0.06)
+    assert mean_interval(np.array([3.0])) == (3, 3)

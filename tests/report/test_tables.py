@@ -52,6 +52,37 @@ def test_different_settings_are_not_pooled(make_run, read, other, names):
     assert read()["Fresh score"][0][1:] == names
 
 
+@pytest.mark.parametrize(
+    ("part", "key", "values"),
+    [
+        ("machine", "precision", ["bf16", "fp32"]),
+        ("data_settings", "reward_scale", [1, 10]),
+        ("evaluation_settings", "deliver", ["best", "last"]),
+    ],
+)
+def test_runs_from_python_are_kept_apart(make_run, read, part, key, values):
+    for value in values:
+        (make_run(**{part: {key: value}}) / "run.json").unlink()
+    assert read()["Fresh score"][0][1:] == [f"A ({key}={value})" for value in values]
+
+
+def test_the_precision_that_was_used_decides(make_run, read):
+    for seed, (asked, used) in enumerate([("auto", "bf16"), ("auto", "fp32"), ("fp32", "fp32")]):
+        settings, machine = {"model.precision": asked, "data.rules": seed}, {"precision": used, "device": str(seed)}
+        make_run(scores=[10 * (seed + 1)], first_seed=seed, settings=settings, machine=machine)
+    assert read()["Fresh score"] == [
+        ["Dataset", "A (precision=bf16)", "A (precision=fp32)"],
+        ["hopper", "10.0 (1)", "25.0 ± 7.1 (2)"],
+    ]
+
+
+def test_small_scores_keep_their_digits(make_run, read):
+    for method, scores in {"A": (0.15, 0.2), "B": [1.01], "C": [1.04], "D": [90]}.items():
+        make_run(method, scores=scores)
+    assert read()["Fresh score"][1][1:] == ["0.175 ± 0.035 (2)", "1.010 (1)", "1.040 (1)", "90.0 (1)"]
+    assert read()["Aggregate over 1 dataset"][1][1] == "0.175 (0.150 to 0.200)"
+
+
 def test_settings_that_differ_beyond_what_a_name_shows_are_not_pooled(make_run, read):
     for seed in (0, 1):
         make_run(scores=[seed], first_seed=seed, settings={"callbacks": "x" * 50 + str(seed)})
@@ -103,7 +134,7 @@ def test_estimates_are_not_scores(make_run, read):
     make_run(env=None)
     found = read()
     assert list(found) == ["Estimated value", "Updates saved", "notes"]
-    assert found["Estimated value"][1] == ["hopper", "30 ± 26.46 (3), 1 diverged"]
+    assert found["Estimated value"][1] == ["hopper", "30.0 ± 26.5 (3), 1 diverged"]
 
 
 @pytest.mark.parametrize(
@@ -127,3 +158,9 @@ def test_estimates_are_not_scores(make_run, read):
 def test_published_scores_need_the_same_data_and_task(make_run, read, run, figures):
     make_run(**{"sources": ["d4rl:hopper-medium-v2"]} | run)
     assert [row[4] for row in read().get("Published scores", [])[1:]] == figures
+
+
+def test_published_scores_stand_beside_the_like_kind(make_run, read):
+    for algorithm in ("POR", "DualPOR"):
+        make_run(algorithm, algorithm=algorithm, sources=["d4rl:antmaze-large-play-v2"], env="cuorl/AntMaze-Large-v2")
+    assert [row[3] for row in read()["Published scores"][1:]] == ["Last: 25.0 ± 26.5 (3)", "Selection: 40.0 ± 26.5 (3)"]

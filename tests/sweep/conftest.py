@@ -25,6 +25,7 @@ folder.mkdir(parents=True, exist_ok=True)
 lock = open(folder / "alive", "w")
 fcntl.flock(lock, fcntl.LOCK_EX)
 start = {"name": name, "parent": os.getppid(), "pid": os.getpid(), "threads": os.environ["OMP_NUM_THREADS"]}
+start["ranks"] = [name for name in ("RANK", "SLURM_PROCID", "SLURM_NTASKS") if name in os.environ]
 with open("starts.jsonl", "a") as starts:
     starts.write(json.dumps(start | {"gpu": os.environ.get("CUDA_VISIBLE_DEVICES")}) + "\\n")
 if name == "Bad":

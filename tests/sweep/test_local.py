@@ -18,6 +18,27 @@ def test_a_failure_stops_nothing_and_only_it_is_repeated(sweeps, fake_fit):
     assert "| mine (raw return) | 7.0 (1) | 7.0 (1) |" in Path("out/report/report.md").read_text()
 
 
+def test_damaged_files_and_the_users_own_report_lose_nothing(sweeps, fake_fit):
+    sweeps.write("A", "B", "C")
+    assert sweeps.run()[0] == 0
+    for file in ("mine/A/cell.json", "mine/B/results.json", "report/report.md"):
+        Path("out", file).write_text("mine")
+    status, output = sweeps.run()
+    assert (status, "1 finished, 2 to run" in output, "holds report.md" in output) == (1, True, True)
+    assert Path("out/report/report.md").read_text() == "mine"
+    Path("out/report/report.md").unlink()
+    status, output = sweeps.run()
+    assert (status, "3 finished, 0 to run" in output) == (0, True)
+
+
+def test_a_cell_inherits_no_rank(sweeps, fake_fit, monkeypatch):
+    for name in ("RANK", "SLURM_PROCID", "SLURM_NTASKS"):
+        monkeypatch.setenv(name, "2")
+    sweeps.write("A")
+    assert not any(cause for _, cause in local.run_locally(read_sweep(Path("sweep.yaml"))[1], 1))
+    assert [start["ranks"] for start in sweeps.starts()] == [[]]
+
+
 @pytest.mark.parametrize(("number", "status"), [(signal.SIGTERM, 143), (signal.SIGINT, 130), (signal.SIGKILL, -9)])
 def test_no_fit_outlives_the_sweep(sweeps, fake_fit, number, status):
     sweeps.write("Slow1", "Slow2", "Queued")

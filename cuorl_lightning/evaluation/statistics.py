@@ -1,12 +1,13 @@
-"""Statistics over strata: one array of seeds' scores per dataset. Every dataset weighs the same."""
+"""Statistics over strata: an array of scores for each dataset, by seed or by episode. Strata weigh the same."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 RESAMPLES = 10_000
+DRAWS_AT_ONCE = 4_000_000  # bounds the memory
 
-Strata = Sequence[np.ndarray]  # seeds on the last axis; a leading axis holds bootstrap resamples
+Strata = Sequence[np.ndarray]  # scores on the last axis; a leading axis holds bootstrap resamples
 Statistic = Callable[[Strata], np.ndarray]
 
 
@@ -29,12 +30,16 @@ def share_above(strata: Strata, thresholds: np.ndarray) -> np.ndarray:
 
 
 def interval(statistic: Statistic, strata: Strata, resamples: int = RESAMPLES) -> np.ndarray | None:
-    """The 95% percentile interval, redrawing seeds within each dataset. One seed says nothing about spread."""
+    """The 95% percentile interval, redrawing scores within each stratum. One score says nothing about spread."""
     if min(map(len, strata)) < 2:
         return None
     generator = np.random.default_rng(0)
-    redrawn = [generator.choice(np.sort(scores), (resamples, len(scores))) for scores in strata]
-    return np.percentile(statistic(redrawn), [2.5, 97.5], axis=-1)
+    ordered, block = [np.sort(scores) for scores in strata], max(1, DRAWS_AT_ONCE // sum(map(len, strata)))
+    estimates = [
+        statistic([generator.choice(scores, (min(block, resamples - done), len(scores))) for scores in ordered])
+        for done in range(0, resamples, block)
+    ]
+    return np.percentile(np.concatenate(estimates, axis=-1), [2.5, 97.5], axis=-1)
 
 
 def deviation(scores: np.ndarray) -> float | None:
