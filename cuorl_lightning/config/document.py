@@ -31,7 +31,9 @@ def parse_yaml(content: bytes | str) -> Any:
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise UserError(f"{line}{error.problem}.") from error
+        is_pasted = error.problem_mark and "\N{NO-BREAK SPACE}" in str(error.problem_mark.buffer)
+        hint = " The text holds no-break spaces, which YAML does not take for spaces." if is_pasted else ""
+        raise UserError(f"{line}{error.problem}.{hint}") from error
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"this is not YAML in UTF-8: {str(error).splitlines()[0]}.") from error
     except (KeyError, AttributeError) as error:  # as for `!!bool maybe`

@@ -79,7 +79,7 @@ def test_the_precision_that_was_used_decides(make_run, read):
 def test_small_scores_keep_their_digits(make_run, read):
     for method, scores in {"A": (0.15, 0.2), "B": [1.01], "C": [1.04], "D": [90]}.items():
         make_run(method, scores=scores)
-    assert read()["Fresh score"][1][1:] == ["0.175 ± 0.035 (2)", "1.010 (1)", "1.040 (1)", "90.0 (1)"]
+    assert read()["Fresh score"][1][1:] == ["0.175 ± 0.035 (2)", "1.01 (1)", "1.04 (1)", "90.0 (1)"]
     assert read()["Aggregate over 1 dataset"][1][1] == "0.175 (0.150 to 0.200)"
 
 

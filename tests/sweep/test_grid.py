@@ -105,6 +105,7 @@ def test_the_digest_follows_options_configs_and_data(write, tmp_path):
         ({"grid": "{updates: [5, 5]}"}, "would share the folder"),
         ({"grid": str({f"model.x{axis}": list(range(10)) for axis in range(9)})}, "up to 10,000 cells"),
         ({"settings": "&a {model: *a}"}, "contains itself"),
+        ({"settings": "\n  updates:\xa05\n  seeds: [1]"}, "no-break spaces"),
         ({"seeds": "[0, 0]"}, "distinct whole numbers"),
         ({"seeds": "3"}, r"as in \[0, 1, 2\], not 3"),
         ({"seeds": "\0"}, "not YAML"),
