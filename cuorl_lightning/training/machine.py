@@ -142,7 +142,7 @@ def _fault(device: torch.device) -> str | None:
     if device.type == "cuda":
         try:
             torch.ones(1, device=device).add(1).item()
-        except (RuntimeError, torch.cuda.DeferredCudaCallError) as error:
+        except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
             cause = str(error).strip().split("\n")[0].split(". ")[0].rstrip(".")
             needs_older = any(sign in str(error) for sign in ("driver", "kernel image"))
             advice = "; an older driver or GPU needs PyTorch built for CUDA 12" * needs_older
