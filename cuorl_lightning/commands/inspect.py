@@ -1,5 +1,6 @@
 """`inspect`: what a dataset holds, what is wrong with it, and how to train on it."""
 
+import math
 from json import dumps
 from pathlib import Path
 from typing import Any
@@ -39,7 +40,9 @@ def inspect(
     """
     data = load(source, columns, observation_keys, actions=actions, failed_readings=failed_readings)
     summary = summarise(data)
-    options = {"source": source, "columns": columns, "observation_keys": observation_keys}
+    options: dict[str, Any] = {"source": source, "columns": columns, "observation_keys": observation_keys}
+    chosen = {"actions": actions, "failed_readings": failed_readings}
+    options |= {name: value for name, value in chosen.items() if value != "auto"}
     summary |= suggestion(data, options)
     if plot is not None:
         _plot_returns(data, Path(plot))
@@ -61,13 +64,14 @@ def _as_text(summary: dict[str, Any], returns: np.ndarray) -> str:
         "Returns": "mean {mean_return:.5g}, std {std_return:.5g}, median {median_return:.5g}".format_map(summary),
         "Environment": summary["env"] or "none stated; add --data.env ID to evaluate with rollouts",
     }
+    if not summary["rewarded"]:
+        overview["Rewards"] = overview["Returns"] = "none"
     if references:
         overview["Reference returns"] = "{:.5g} scores 0, {:.5g} scores 100".format(*references)
-    names = summary["action_names"] or range(summary["action_size"])
-    ranges = zip(names, summary["action_low"], summary["action_high"], strict=True)
     sections = {
-        "Returns of episodes": _histogram(returns),
-        "Action ranges": _aligned([[name, f"{low:.4g}", "to", f"{high:.4g}"] for name, low, high in ranges]),
+        "Returns of episodes": _histogram(returns) if summary["rewarded"] else [],
+        "Observation ranges": _ranges(summary, "observation"),
+        "Action ranges": _ranges(summary, "action"),
         "Sources": _source_table(summary["sources"]) if len(summary["sources"]) > 1 else [],
         "Notes": [f"- {note}" for note in summary["notes"]],
         f"Suggested command ({summary['suggestion_reason']})": [summary["suggested_command"]],
@@ -77,8 +81,17 @@ def _as_text(summary: dict[str, Any], returns: np.ndarray) -> str:
     return "\n\n".join(blocks)
 
 
+def _ranges(summary: dict[str, Any], kind: str) -> list[str]:
+    names, rows = summary[f"{kind}_names"] or range(summary[f"{kind}_size"]), []
+    for name, low, high in zip(names, summary[f"{kind}_low"], summary[f"{kind}_high"], strict=True):
+        offset = max(abs(low), abs(high)) / (high - low) if high > low else 1
+        digits = 4 + max(0, int(math.log10(offset)))  # enough to show a small range far from zero
+        rows.append([name, f"{low:.{digits}g}", "to", f"{high:.{digits}g}"])
+    return _aligned(rows)
+
+
 def _histogram(returns: np.ndarray) -> list[str]:
-    if np.allclose(returns, returns[0], rtol=1e-9):
+    if np.allclose(returns, returns[0], rtol=1e-9, atol=0):
         return [f"all {returns[0]:.5g}"]
     counts, edges = np.histogram(returns, min(_BINS, len(returns)))
     rows = [[f"{edges[i]:.5g}", "to", f"{edges[i + 1]:.5g}", f"{count:,}"] for i, count in enumerate(counts)]
@@ -103,9 +116,11 @@ def _plot_returns(data: Dataset, path: Path) -> None:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     by_source = [data.episode_returns[data.episode_sources == index] for index in range(len(data.sources))]
-    axes.hist(by_source, bins=30, stacked=True, label=list(data.sources))
+    axes.hist(by_source, bins=30, stacked=True)
     axes.set(xlabel="Return", ylabel="Episodes")
-    axes.legend()
+    # Given like this, a name is text even if it starts with "_" or holds two "$".
+    for text in axes.legend(list(axes.containers), list(data.sources)).get_texts():
+        text.set_parse_math(False)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(path, dpi=150)

@@ -1,5 +1,6 @@
 """The `fit` command that suits a dataset."""
 
+import re
 import shlex
 from json import dumps
 from typing import Any
@@ -11,11 +12,12 @@ from cuorl_lightning.data import Dataset
 
 def suggestion(data: Dataset, options: dict[str, Any]) -> dict[str, str]:
     options = options | {"env": data.env if isinstance(data.env, str) else None}  # `fit` finds a stored spec itself
+    if isinstance(source := options["source"], str) and not re.fullmatch(r"[\w/.~]([\w/.@-]|:\w)*", source):
+        options["source"] = [source]  # on its own, a name such as "line 2: night.csv" would be parsed as YAML
     if data.rewards.min() == data.rewards.max() == 0:
         config, reason = "bc", "no rewards, so only imitation is possible"
     elif np.isin(data.rewards, (0, 1)).all() and data.rewards.min() == 0:
         config, reason = "iql", "sparse 0/1 rewards"
-        options["reward_shift"] = -1
     elif _is_mixed_quality(data):
         config, reason = "cuorl_td3bc", "dense rewards, episodes of mixed quality"
     else:
@@ -23,7 +25,10 @@ def suggestion(data: Dataset, options: dict[str, Any]) -> dict[str, str]:
     words = ["cuorl", "fit", "--config", config]
     for name, value in options.items():
         if value:
-            words += [f"--data.{name}", value if isinstance(value, str) else dumps(value, default=str)]
+            words += [
+                f"--data.{name}",
+                value if isinstance(value, str) else dumps(value, default=str, ensure_ascii=False),
+            ]
     return {"suggested_config": config, "suggestion_reason": reason, "suggested_command": shlex.join(words)}
 
 

@@ -10,7 +10,9 @@ _STRAIGHT = 0.11  # a reset leaves the ankles within 0.1 rad of zero, far outsid
 
 def is_antmaze(observations: np.ndarray, actions: np.ndarray, rewards: np.ndarray) -> bool:
     """Goes by content, so that every format gives the same episodes and no other robot's rows are touched."""
-    if (observations.shape[1], actions.shape[1]) != (29, 8) or np.isin(rewards, (-1, 0, 1), invert=True).any():
+    if (observations.shape[1], actions.shape[1]) != (29, 8) or not (
+        np.isin(rewards, (-1, 0, 1)) | np.isnan(rewards)
+    ).all():
         return False
     sample = observations[:: max(1, len(observations) // 1000)]
     unit_quaternions = np.abs(np.linalg.norm(sample[:, _QUATERNION], axis=1) - 1) < 0.01

@@ -14,6 +14,7 @@ from cuorl_lightning.data.observations import Joined, choose_keys, join
 from cuorl_lightning.data.options import ActionKind, FailedReadings, ReadOptions
 from cuorl_lightning.data.origin import Origin
 from cuorl_lightning.data.stacking import Stack
+from cuorl_lightning.data.times import as_seconds
 
 
 def from_arrays(
@@ -93,6 +94,8 @@ def as_columns(field: str, values: Any, keys: Sequence[str], origin: Origin) -> 
     if field not in ("episode", "time"):
         return Joined({field: values}, origin)
     labels = np.asarray(values[:]).reshape(-1, 1)  # these two need not be numbers
-    if field == "episode" and (missing := np.flatnonzero(labels != labels)).size:
+    if field == "time":
+        return as_seconds(labels)
+    if (missing := np.flatnonzero(labels != labels)).size:
         raise origin.error(f"{origin.cell(field, int(missing[0]))} is NaN; every row needs an episode id.")
     return labels.astype(str) if labels.dtype == object else labels

@@ -7,31 +7,18 @@ from cuorl_lightning.data.log import Log
 from cuorl_lightning.data.memory import blocks
 
 
-def find_ends(log: Log) -> np.ndarray:
-    """Marks the last row of each episode, after reordering the rows if episodes are interleaved."""
-    rows, notes = log.rows, log.notes
-    episode, step = rows.pop("episode", None), rows.pop("step", None)
-    never = np.zeros(len(log), bool)
-    done, truncated = rows.pop("done", never), rows.get("truncated", never)
-    terminated = rows.setdefault("terminated", done & ~truncated)
-    truncated = rows["truncated"] = truncated | (done & ~terminated)
-    observations, ends = log.observations, np.zeros_like(truncated)
-    if episode is not None:
-        order, ends = group_episodes(episode, step)
-        if order is not None:
-            log.reorder(order)
-            # An id that comes back after a terminal row names a machine, or was reused by a later log.
-            ends[:-1] |= terminated[:-1] & ~terminated[1:] & (np.diff(order) > 1)
-    elif step is not None:
-        ends[:-1] = step[1:] < step[:-1]
-    if antmaze.is_antmaze(observations, rows["actions"], rows["rewards"]):
-        ends |= ends_in_antmaze(observations, terminated, ends | truncated, notes)
-    elif episode is not None:
-        ends |= truncated
+def find_ends(log: Log, stated: np.ndarray, gaps: np.ndarray, first_rules: bool) -> np.ndarray:
+    """Adds to the ends that ids, steps and start marks state."""
+    rows, notes, terminated = log.rows, log.notes, log.rows["terminated"]
+    flagged = stated | rows["truncated"]
+    if antmaze.is_antmaze(log.observations, rows["actions"], rows["rewards"]):
+        ends = stated | ends_in_antmaze(log.observations, terminated, flagged, notes)
+    elif "episode" in rows:
+        ends = flagged
     elif log.logs_next:
-        ends = ends_by_continuity(log.states, rows["next_state"], terminated, ends | truncated, notes)
+        ends = ends_by_continuity(_continues(log, first_rules) | gaps, terminated, flagged, notes)
     else:
-        ends |= ends_by_flags(terminated, truncated, notes)
+        ends = flagged | ends_by_flags(terminated, notes)
     ends[-1] = True
     return ends
 
@@ -51,30 +38,23 @@ def ends_in_antmaze(
     return resets
 
 
-def ends_by_flags(terminated: np.ndarray, truncated: np.ndarray, notes: list[str]) -> np.ndarray:
+def ends_by_flags(terminated: np.ndarray, notes: list[str]) -> np.ndarray:
     repeats = np.count_nonzero(terminated[1:] & terminated[:-1])
     if repeats and not terminated.all():
         notes.append(
             f"{repeats:,} terminal row(s) follow another and count as one-step episodes. "
             "If they continue a trajectory, add an episode column."
         )
-    return terminated | truncated
+    return terminated
 
 
 def ends_by_continuity(
-    states: np.ndarray,
-    next_state: np.ndarray,
+    continues: np.ndarray,
     terminated: np.ndarray,
     truncated: np.ndarray,
     notes: list[str],
 ) -> np.ndarray:
     """An episode also ends where a row does not start from the next observation of the row before."""
-    continues = np.zeros(len(next_state), bool)
-    for rows in blocks(len(next_state) - 1, states.shape[1]):
-        here, there = states[next_state[rows]], states[1:][rows]
-        same = (here == there).all(axis=1)
-        same[~same] = np.isclose(here[~same], there[~same], rtol=1e-4, atol=1e-6).all(axis=1)
-        continues[rows] = same
     # One terminal that seems to continue proves nothing: many loggers store the reset observation after it.
     in_terminal_run = continues & np.append(terminated[1:], False) & ~terminated.all()
     flagged = truncated | (terminated & ~in_terminal_run)
@@ -90,15 +70,15 @@ def ends_by_continuity(
     return flagged | ~continues
 
 
-def group_episodes(episode: np.ndarray, step: np.ndarray | None) -> tuple[np.ndarray | None, np.ndarray]:
-    """The row order that makes each episode contiguous (None if it already is), and the ends in that order."""
-    firsts = np.flatnonzero(np.append(True, episode[1:] != episode[:-1]))
-    _, seen_at, inverse = np.unique(episode[firsts], return_index=True, return_inverse=True)
-    rank = np.repeat(seen_at[inverse], np.diff(firsts, append=len(episode)))  # episodes by first appearance
-    order = None if len(seen_at) == len(firsts) else np.argsort(rank, kind="stable")
-    if step is not None:
-        by_step = np.lexsort((step, rank))
-        if np.all((np.diff(step[by_step]) != 0) | (np.diff(rank[by_step]) != 0)):  # else an id is reused
-            order = None if np.all(by_step[1:] > by_step[:-1]) else by_step
-    rank = rank if order is None else rank[order]
-    return order, np.append(rank[1:] != rank[:-1], True)
+def _continues(log: Log, first_rules: bool) -> np.ndarray:
+    """Whether the following row starts from each row's next observation, within the rounding of a logger."""
+    states, next_state = log.states, log.rows["next_state"]
+    continues = next_state == np.arange(1, len(log) + 1)
+    continues[-1] = False
+    apart = np.flatnonzero(~continues[:-1])
+    most = np.inf if first_rules else np.fmax.reduce(states) / 100 - np.fmin.reduce(states) / 100
+    for part in blocks(len(apart), states.shape[1]):
+        here, there = states[next_state[apart[part]]], states[apart[part] + 1]
+        differs = np.abs(here - there) > np.minimum(1e-6 + 1e-4 * np.abs(there), most)  # a failed reading does not
+        continues[apart[part]] = ~differs.any(axis=1)
+    return continues

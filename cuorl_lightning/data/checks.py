@@ -3,7 +3,7 @@
 import numpy as np
 
 from cuorl_lightning.data.dataset import Dataset
-from cuorl_lightning.data.log import Log
+from cuorl_lightning.data.flags import time_limit
 from cuorl_lightning.data.memory import blocks
 from cuorl_lightning.data.options import ActionKind
 from cuorl_lightning.data.origin import Origin, listing
@@ -12,21 +12,17 @@ DISCRETE_ACTIONS = "the actions are discrete, and only continuous actions are su
 _MOST_CHOICES = 20
 
 
-def require_finite(log: Log) -> None:
-    for field in ("observations", "actions", "rewards"):
-        values = log.states if field == "observations" else log.rows[field].reshape(len(log), -1)
-        for rows in blocks(*values.shape):
-            if not (finite := np.isfinite(values[rows])).all():
-                row, index = np.argwhere(~finite)[0] + (rows.start, 0)
-                raise log.origin.error(f"{log.cell(field, row, index)}; values must be finite.")
-
-
 def require_continuous(actions: np.ndarray, kind: ActionKind, origin: Origin) -> None:
     """Choices are numbered from 0 or 1. Other whole numbers, such as 0 to 60 Hz or 20, 30 and 40, are amounts."""
     way_out = 'If they are amounts, so that values in between make sense, set actions to "continuous".'
     if kind == "discrete":
         raise origin.error(f"{DISCRETE_ACTIONS} {way_out}")
-    if kind == "auto" and _whole_numbers(actions) and 0 <= actions.min() < actions.max() < _MOST_CHOICES:
+    if (
+        kind == "auto"
+        and _whole_numbers(actions)
+        and actions.min() in (0, 1)
+        and actions.min() < actions.max() < _MOST_CHOICES
+    ):
         raise origin.error(f"{origin.column('actions')} holds only small whole numbers: {DISCRETE_ACTIONS} {way_out}")
 
 
@@ -37,10 +33,11 @@ def constant_columns(values: np.ndarray) -> list[int]:
     return candidates.tolist()
 
 
-def suspicions(data: Dataset) -> list[str]:
+def suspicions(data: Dataset, origin: Origin) -> list[str]:
     notes = []
     if not data.rewarded:
-        notes.append("There are no rewards, so only methods that need none can train. A column map can name them.")
+        unused = f" If they are one of {listing(origin.unused, 40)}, name it in a column map, as {{reward: NAME}}."
+        notes.append("There are no rewards, so only methods that need none can train." + unused * bool(origin.unused))
     elif data.rewards.min() == data.rewards.max():
         notes.append(f"Every reward is {data.rewards[0]:g}, so rewards do not tell good actions from bad ones.")
     for kind, values, names in (
@@ -52,9 +49,9 @@ def suspicions(data: Dataset) -> list[str]:
     if _whole_numbers(data.actions) and data.actions.any():
         notes.append("Every action is a whole number; the policy will also give values in between.")
     lengths, terminal_ends = data.episode_lengths, data.episode_terminated
-    if len(lengths) > 2 and 1 < lengths.min() == lengths.max() and terminal_ends.all():
+    if len(lengths) > 2 and (limit := time_limit(lengths[terminal_ends])) and limit == lengths.max():
         notes.append(
-            f"Every episode terminates after exactly {lengths[0]:,} steps. If that is a time limit, "
+            f"Many episodes terminate after exactly {limit:,} steps. If that is a time limit, "
             "mark it as truncated, so that values bootstrap through it."
         )
     if len(lengths) == 1 and not terminal_ends[0]:

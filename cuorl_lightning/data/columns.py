@@ -1,14 +1,17 @@
 """Matches the column names of a table, or the array names of a file, to the fields of a transition."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from cuorl_lightning.data.options import ColumnMap
+from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin, listing
+from cuorl_lightning.data.pairing import pair, plain
 
 # Field: the names that need no map, best first. Next observations go first, or "obs_*" would take "obs_next_0".
-_USUAL_NAMES = {
+_FIRST_NAMES = {
     "next_observations": ("next[_./]obs(ervations?)?", "obs(ervations?)?_next", "next_states?"),
     "observations": ("obs(ervations?)?", "states?"),
     "actions": ("actions?", "acts?"),
@@ -19,74 +22,127 @@ _USUAL_NAMES = {
     "episode": ("episode", "episode_?(ids?|index|idx|number)", "traj(ectory)?(_ids?)?"),
     "step": ("step", "step_index", "time_?step"),
 }
+_UNIT = r"(_?[\[(]?(s|secs?|seconds|ms|us|ns|min|h|utc|local)[\])]?)?"
+_USUAL_NAMES = _FIRST_NAMES | {
+    "truncated": (*_FIRST_NAMES["truncated"], "is_last"),
+    "step": (*_FIRST_NAMES["step"], "frame_index"),
+    "start": ("episode_?starts?", "is_(first|init|start)", "new_episode"),
+    "terminal_state": ("is_terminal",),
+    "time": (f"time_?stamps?{_UNIT}", f"date[_/]?time{_UNIT}", f"times?{_UNIT}", "date"),
+}
 VECTORS = ("next_observations", "observations", "actions")
 REQUIRED = ("observations", "actions")
 
 
-def match(names: Sequence[str], columns: ColumnMap | None, origin: Origin) -> dict[str, list[str]]:
+def match(names: Sequence[str], options: ReadOptions, origin: Origin) -> dict[str, list[str]]:
     """The names that make up each field, in order. Fields that are not found are left out."""
-    mapped = {
-        _field(key, origin): [value] if isinstance(value, str) else value for key, value in (columns or {}).items()
-    }
+    mapped = _patterns(options, origin)
+    usual, order = (_FIRST_NAMES, _alphabetical) if options.first_rules else (_USUAL_NAMES, _by_number)
     found: dict[str, list[str]] = {}
     for field in sorted(_USUAL_NAMES, key=lambda field: field not in mapped):
         taken = {name for chosen in found.values() for name in chosen}
-        free = sorted((name for name in names if name not in taken), key=_natural)
+        free = [name for name in names if name not in taken]
         if field in mapped:
-            found[field] = [name for pattern in mapped[field] for name in _expand(pattern, names, free)]
+            found[field] = [name for pattern in mapped[field] for name in order(_expand(pattern, names, free))]
         else:
-            found[field] = _usual(field, free)
+            found[field] = order(_usual(usual.get(field, ()), free, field in VECTORS))
     return {field: chosen for field, chosen in found.items() if chosen}
 
 
-def resolve(names: Sequence[str], columns: ColumnMap | None, origin: Origin) -> dict[str, list[str]]:
-    """Like `match`, but refuses anything missing or ambiguous."""
-    for key, patterns in (columns or {}).items():
-        for pattern in [patterns] if isinstance(patterns, str) else patterns:
+def resolve(names: Sequence[str], options: ReadOptions, origin: Origin) -> Origin:
+    """Adds what `match` finds to the origin, but refuses anything missing or ambiguous."""
+    mapped = _patterns(options, origin)
+    for field, patterns in mapped.items():
+        for pattern in patterns:
             if not _expand(pattern, names, names):
-                raise origin.error(f"no column matches {pattern!r}, given for {key}. The columns are {listing(names)}.")
-    found = match(names, columns, origin)
+                raise origin.error(
+                    f"no column matches {pattern!r}, given for {field.removesuffix('s')}. "
+                    f"The columns are {listing(names)}."
+                )
+    found, counts = match(names, options, origin), Counter(names)
     if missing := [field.removesuffix("s") for field in REQUIRED if field not in found]:
         raise origin.error(
             f"found no {' or '.join(missing)} among {listing(names) or 'no columns'}. "
             f"Name it in a column map, such as {{{missing[0]}: NAME}}."
         )
     for field, chosen in found.items():
-        if repeated := [name for name in chosen if names.count(name) > 1]:
+        if repeated := [name for name in chosen if counts[name] > 1]:
             raise origin.error(f"the column {repeated[0]!r} appears more than once.")
         if len(chosen) > 1 and field not in VECTORS:
             raise origin.error(f"{listing(chosen)} could each be the {field}. Choose one in a column map.")
-    return found
+    if not options.first_rules:
+        _keep_actions_unobserved(found, origin)
+        if "next_observations" in found:
+            found["next_observations"] = _paired(found, mapped.get("next_observations", ()), origin)
+    used = {name for chosen in found.values() for name in chosen}
+    return replace(origin, columns=found, unused=[name for name in names if name not in used and name.strip()])
 
 
-def _field(key: str, origin: Origin) -> str:
-    for field in _USUAL_NAMES:
-        if key in (field, field.removesuffix("s")):
-            return field
-    keys = listing(field.removesuffix("s") for field in _USUAL_NAMES)
-    raise origin.error(f"the column map has an unknown key {key!r}; its keys are {keys}.")
+def _keep_actions_unobserved(found: dict[str, list[str]], origin: Origin) -> None:
+    if both := [name for name in found["actions"] if name in found["observations"]]:
+        raise origin.error(
+            f"{listing(both)} is both an action and an observation, so a policy would only copy it. "
+            "Take it out of one of them in the column map."
+        )
 
 
-def _expand(pattern: str, names: Sequence[str], free: Sequence[str]) -> list[str]:
-    """A name stands for itself even if it looks like a glob, as "angle [rad]" does."""
+def _paired(found: dict[str, list[str]], patterns: Sequence[str | int], origin: Origin) -> list[str]:
+    """The next observations, in the order of the observations."""
+    own, following = found["observations"], found["next_observations"]
+    if (places := pair(own, following)) is not None:
+        return [following[place] for place in places]
+    if len(patterns) == len(following) or 1 in (len(own), len(following)):  # listed one by one, or in a list column
+        return following
+    raise origin.error(
+        f"the next observations {listing(following)} cannot be paired by name with {listing(own)}. "
+        "List them in that order as next_observation in a column map, or give [] to ignore them."
+    )
+
+
+def _patterns(options: ReadOptions, origin: Origin) -> dict[str, Sequence[str | int]]:
+    fields = {key: field for field in _USUAL_NAMES for key in (field, field.removesuffix("s"))}
+    mapped = {}
+    for key, value in (options.columns or {}).items():
+        if key not in fields:
+            keys = listing((field.removesuffix("s") for field in _USUAL_NAMES), len(_USUAL_NAMES))
+            raise origin.error(f"the column map has an unknown key {key!r}; its keys are {keys}.")
+        mapped[fields[key]] = [value] if isinstance(value, str | int) else value
+    return mapped
+
+
+def _expand(pattern: str | int, names: Sequence[str], free: Sequence[str]) -> list[str]:
+    """A name stands for itself even if it looks like a glob, as "angle [rad]" does. A number counts from 0."""
+    if isinstance(pattern, int):
+        return [names[pattern]] if 0 <= pattern < len(names) else []
     if pattern in names:
         return [pattern]
-    same = [name for name in names if _plain(name) == _plain(pattern)]
-    return same or [name for name in free if fnmatchcase(_plain(name), _plain(pattern))]
+    same = [name for name in names if plain(name) == plain(pattern)]
+    return same or [name for name in free if fnmatchcase(plain(name), plain(pattern))]
 
 
-def _usual(field: str, names: Sequence[str]) -> list[str]:
-    for stem in _USUAL_NAMES[field]:
-        for suffix in ("", r"[_./\[\d].*") if field in VECTORS else ("",):
-            if chosen := [name for name in names if re.fullmatch(f"({stem}){suffix}", _plain(name))]:
+def _usual(stems: Sequence[str], names: Sequence[str], is_vector: bool) -> list[str]:
+    plain_names = list(map(plain, names))
+    for stem in stems:
+        for suffix in ("", r"[_./\[\d].*") if is_vector else ("",):
+            fits = re.compile(f"({stem}){suffix}").fullmatch
+            if chosen := [name for name, spelling in zip(names, plain_names, strict=True) if fits(spelling)]:
                 return chosen
     return []
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"\s+", "_", name.strip().casefold())
+def _by_number(names: Sequence[str]) -> list[str]:
+    """The file's order, except that names which differ only in their numbers are sorted among themselves."""
+    stems, families = [re.sub(r"\d+", "0", plain(name)) for name in names], defaultdict(list)
+    for stem, name in zip(stems, names, strict=True):
+        families[stem].append(name)
+    members = {stem: iter(_alphabetical(family)) for stem, family in families.items()}
+    return [next(members[stem]) for stem in stems]
 
 
-def _natural(name: str) -> list[int | str]:
+def _alphabetical(names: Sequence[str]) -> list[str]:
     """Sorts obs_10 after obs_9."""
-    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", _plain(name)))]
+
+    def key(name: str) -> list[int | str]:
+        return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", plain(name)))]
+
+    return sorted(names, key=key)

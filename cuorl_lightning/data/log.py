@@ -34,10 +34,14 @@ class Log:
     def source_row(self, row: int) -> int:
         return int(row if self.source_rows is None else self.source_rows[row])
 
+    def table(self, field: str) -> np.ndarray:
+        """A [rows, columns] view of a field. For observations, that is all the states."""
+        return self.states if field == "observations" else self.rows[field].reshape(len(self), -1)
+
     def cell(self, field: str, row: int, index: int) -> str:
         """Where a number is in the source, and its value. For observations, `row` is an index into `states`."""
-        values = self.states if field == "observations" else self.rows[field].reshape(len(self), -1)
-        value = f"{values[row, index]:.7g}".replace("nan", "NaN")
+        values = self.table(field)
+        value = f"{values[row, index]:.7g}".replace("nan", "blank or NaN")
         if row >= len(self):
             field, row = "next_observations", int(np.argmax(self.rows["next_state"] == row))
         return f"{self.origin.cell(field, self.source_row(row), int(index), values.shape[1])} is {value}"

@@ -11,6 +11,7 @@ class Origin:
     name: str = "arrays"
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the source's own names for each field
     row: Callable[[int], str] = "row {}".format
+    unused: Sequence[str] = ()  # the source's other columns
 
     def error(self, problem: str) -> UserError:
         return UserError(f"{self.name}: {problem}")

@@ -8,9 +8,9 @@ from cuorl_lightning.data.log import NO_NEXT, Log
 from cuorl_lightning.data.memory import require_memory
 from cuorl_lightning.data.origin import Origin
 
-FLAGS = ("terminated", "truncated", "done", "start")
+FLAGS = ("terminated", "truncated", "done", "start", "terminal_state")
 _MEASURED = ("observations", "actions", "rewards")
-_VECTORS = ("observations", "next_observations", "actions")
+_VECTORS = ("observations", "next_observations", "actions", "time")  # a date may have two readings
 
 
 class Stack:
@@ -31,7 +31,7 @@ class Stack:
             require_memory(rows, observation_size, piece["actions"].shape[1], self.origin)
         for field, values in piece.items():
             width = {"actions": values.shape[1], "observations": observation_size}.get(field.removeprefix("next_"), 1)
-            if values.shape[1] != width:
+            if values.shape[1] != width and field != "time":
                 column = self.origin.column(field)
                 raise self.origin.error(f"{column} has {values.shape[1]} values per row; {field} needs {width}.")
         columns = {field: self._typed(field, values) for field, values in piece.items()}
@@ -57,7 +57,10 @@ class Stack:
         if field in FLAGS:
             if (wrong := np.flatnonzero((values != 0) & (values != 1))).size:
                 place, value = self.origin.cell(field, self.rows + int(wrong[0])), str(values[wrong[0]])
-                raise self.origin.error(f"{place} is {value.replace('nan', 'NaN')}; a flag must be 0 or 1.")
+                raise self.origin.error(
+                    f"{place} is {value.replace('nan', 'NaN')}; a flag must be 0 or 1. "
+                    f"If it is no flag, ignore it with the column map {{{field}: []}}."
+                )
             return values.astype(bool)
         if field.removeprefix("next_") in _MEASURED:
             return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)

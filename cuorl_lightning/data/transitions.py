@@ -1,6 +1,6 @@
 """Pairs each row with its next observation, and drops the rows that need one and have none."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,27 +11,38 @@ from cuorl_lightning.data.memory import blocks
 from cuorl_lightning.data.stacking import identical
 
 
-def link(log: Log, ends: np.ndarray) -> dict[str, Any]:
-    """The arrays of a `Dataset`. They take over the log's memory."""
-    own, terminated = np.arange(len(log)), log.rows["terminated"]
-    following = _next_states(log, ends)
-    has_next = following != NO_NEXT
-    keep = has_next | terminated
+class Links(NamedTuple):
+    following: np.ndarray  # each row's next state, or NO_NEXT
+    keep: np.ndarray  # the rows that make a transition
+    breaks: np.ndarray  # the rows that hold a failed reading, or lead to one
+
+
+def link(log: Log, ends: np.ndarray, gaps: np.ndarray) -> Links:
+    """No transition touches a failed reading."""
+    following, failed_states = _next_states(log, ends | gaps), _with_nan(log.states)
+    leads_to_failed = failed_states[following] & (following != NO_NEXT)
+    following[leads_to_failed] = NO_NEXT
+    failed = failed_states[: len(log)] | _with_nan(log.table("actions")) | _with_nan(log.table("rewards"))
+    return Links(following, ((following != NO_NEXT) | log.rows["terminated"]) & ~failed, failed | leads_to_failed)
+
+
+def gather(log: Log, ends: np.ndarray, gaps: np.ndarray, links: Links) -> dict[str, Any]:
+    """The arrays of a `Dataset`, in the log's own memory. A gap splits an episode; each part has the whole's return."""
+    following, keep, breaks = links
     if not keep.any():
         raise log.origin.error(
             "no row has a next observation, since every episode is one row long. Check the end flags."
         )
-    firsts = np.append(0, np.flatnonzero(ends[:-1]) + 1)
-    returns = np.add.reduceat(log.rows["rewards"], firsts, dtype=np.float64)
-    lengths = np.add.reduceat(keep, firsts, dtype=np.int64)
-    if dropped := len(keep) - lengths.sum():
+    own, terminated, has_next = np.arange(len(log)), log.rows["terminated"], following != NO_NEXT
+    episodes, parts = _firsts(ends), _firsts(ends | gaps | breaks)
+    returns = _returns(log.rows["rewards"], episodes)[np.searchsorted(episodes, parts, "right") - 1]
+    lengths = np.add.reduceat(keep, parts, dtype=np.int64)
+    if dropped := np.count_nonzero(~keep & (ends | gaps)):
         log.notes.append(
             f"Dropped {dropped:,} row(s) that end an episode without terminating and have no next observation."
         )
-        if emptied := np.count_nonzero(lengths == 0):
-            log.notes.append(
-                f"{emptied:,} episode(s) had no other row and are gone. Check the episode ids and end flags."
-            )
+    if emptied := np.count_nonzero(~np.logical_or.reduceat(keep, episodes)):
+        log.notes.append(f"{emptied:,} episode(s) had no other row and are gone. Check the episode ids and end flags.")
     states, next_state = _compact_states(log.states, keep, np.where(has_next, following, own)[keep])
     return {
         "states": states,
@@ -44,6 +55,25 @@ def link(log: Log, ends: np.ndarray) -> dict[str, Any]:
         "episode_returns": returns[lengths > 0],
         "episode_sources": np.zeros(np.count_nonzero(lengths), np.int64),
     }
+
+
+def _firsts(ends: np.ndarray) -> np.ndarray:
+    return np.append(0, np.flatnonzero(ends[:-1]) + 1)
+
+
+def _returns(rewards: np.ndarray, firsts: np.ndarray) -> np.ndarray:
+    """A reward that failed counts as the median of the others, which is never a bonus or a penalty."""
+    if (failed := np.isnan(rewards)).any():
+        rewards = np.where(failed, np.median(rewards[~failed]), rewards)
+    return np.asarray(np.add.reduceat(rewards, firsts, dtype=np.float64))
+
+
+def _with_nan(values: np.ndarray) -> np.ndarray:
+    found = np.zeros(len(values), bool)
+    for rows in blocks(*values.shape):
+        if (missing := np.isnan(values[rows])).any():
+            found[rows] = missing.any(axis=1)
+    return found
 
 
 def _next_states(log: Log, ends: np.ndarray) -> np.ndarray:

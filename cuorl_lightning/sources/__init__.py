@@ -41,10 +41,8 @@ def load(
     if isinstance(source, Source):
         return _load_one(source, options)
     # A generator, so that the mix can free each source once it has copied it.
-    return mix(
-        _labelled(_load_one(item, options), folder)
-        for item, folder in zip(source, _telling_folders(source), strict=True)
-    )
+    folders = zip(source, _telling_folders(source), strict=True)
+    return mix((_labelled(_load_one(item, options), folder) for item, folder in folders), not options.first_rules)
 
 
 def _load_one(source: Source, options: ReadOptions) -> Dataset:

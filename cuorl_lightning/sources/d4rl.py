@@ -56,5 +56,7 @@ def fetch(name: str) -> Path:
     existing = Path(os.environ.get("D4RL_DATASET_DIR", "~/.d4rl/datasets")).expanduser() / file
     if existing.is_file():
         return existing
-    url = f"{os.environ.get('CUORL_D4RL_URL', _BASE_URL).rstrip('/')}/{remote}"
-    return download(url, cache_dir() / "d4rl" / file, verify=lambda path: h5py.File(path).close())
+    mirror = os.environ.get("CUORL_D4RL_URL", "").rstrip("/")
+    urls = [f"{mirror}/{remote}", f"{mirror}/{file}"] if mirror else [f"{_BASE_URL}/{remote}"]  # a mirror may be flat
+    advice = "name a mirror in CUORL_D4RL_URL"
+    return download(urls, cache_dir() / "d4rl" / file, lambda path: h5py.File(path).close(), advice)

@@ -9,15 +9,18 @@ from gymnasium.envs.registration import EnvSpec
 from cuorl_lightning.data.dataset import EPISODE_FIELDS, ROW_FIELDS, Dataset, starts_of
 from cuorl_lightning.data.memory import require_memory
 from cuorl_lightning.data.origin import Origin, listing
+from cuorl_lightning.data.pairing import pair
 from cuorl_lightning.errors import UserError
 
 
-def mix(datasets: Iterable[Dataset]) -> Dataset:
+def mix(datasets: Iterable[Dataset], by_name: bool = True) -> Dataset:
     """Concatenates datasets. Those that come from a generator are freed while they are copied."""
     parts: list[dict[str, Any]] = []
     for part in map(dict, map(vars, datasets)):
         parts.append(part)
         _require_same_layout(parts[0], part)
+        for array, field in (("states", "observation_names"), ("actions", "action_names")) if by_name else ():
+            _pair_columns(parts, array, field)
         rows = sum(len(part["rewards"]) for part in parts)
         require_memory(rows, part["states"].shape[1], part["actions"].shape[1], Origin("The mix"))
     if not parts:
@@ -32,8 +35,10 @@ def mix(datasets: Iterable[Dataset]) -> Dataset:
         notes += [f"{labels[first]}: {note}" if last == first + 1 else note for note in part["notes"]]
         part["episode_sources"] = part["episode_sources"] + first
     for field in ("observation_names", "action_names"):
-        if len({part[field] for part in parts} - {()}) > 1:
-            notes.append(f"The sources have different {field.replace('_', ' ')}; columns were matched by position.")
+        names = {part[field] for part in parts}
+        if len(names) > 1:
+            notes.append(f"The sources do not all have the same {field.replace('_', ' ')}; columns go by position.")
+        parts[0][field] = next((part[field] for part in parts if part[field]), ())
     stated = {field: _agreed(parts, field, notes) for field in ("env", "reference_returns")}
     arrays = _drain_states(parts) | {field: _drain(parts, field) for field in (*ROW_FIELDS, *EPISODE_FIELDS)}
     stated["rewarded"] = all(part["rewarded"] for part in parts)
@@ -56,6 +61,20 @@ def _require_same_layout(first: dict[str, Any], other: dict[str, Any]) -> None:
             f"Cannot mix {first['sources'][0]}, which has {layout(first)}, "
             f"with {other['sources'][0]}, which has {layout(other)}."
         )
+
+
+def _pair_columns(parts: list[dict[str, Any]], array: str, field: str) -> None:
+    """Gives the last part the column order of the first one that names its columns."""
+    last = parts[-1]
+    first = next((part for part in parts if part[field]), last)
+    if not last[field] or last[field] == first[field]:
+        return
+    if (order := pair(first[field], last[field])) is None:
+        raise UserError(
+            f"Cannot mix {first['sources'][0]}, which has {listing(first[field])}, with {last['sources'][0]}, which "
+            f"has {listing(last[field])}: the columns cannot be paired by name. Give them the same names."
+        )
+    last[array], last[field] = last[array].take(order, axis=1), first[field]
 
 
 def _agreed(parts: list[dict[str, Any]], field: str, notes: list[str]) -> Any:

@@ -1,6 +1,7 @@
 """Finds what one source names, and reads it."""
 
 import sys
+import tempfile
 import zipfile
 import zlib
 from contextlib import redirect_stdout
@@ -13,15 +14,42 @@ from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.reading import read_file
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.sources import d4rl, minari
+from cuorl_lightning.system.storage import cache_dir
+
+# What h5py, Arrow, zipfile and json raise on a damaged or incomplete file.
+_DAMAGE = (OSError, KeyError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
 
 
 def read(source: str, options: ReadOptions) -> Dataset:
+    """A damaged download or bundled dataset is made again. The user's own files are never touched."""
     try:
         path, label = _locate(source)
-        return replace(_read_path(path, options), sources=(label,))
-    except (OSError, KeyError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        # What h5py, Arrow, zipfile and json raise on a damaged or incomplete file.
+        try:
+            data = _read_path(path, options)
+        except _DAMAGE:
+            if not _is_cache_entry(source, path):
+                raise
+            print(f"{path} is damaged, so it is made again.", file=sys.stderr)
+            data = _read_again(source, path, options)
+        return replace(data, sources=(label,))
+    except _DAMAGE as error:
         raise UserError(f"{source} cannot be read: {' '.join(str(error).split())}") from error
+
+
+def _is_cache_entry(source: str, path: Path) -> bool:
+    named = not Path(source).expanduser().exists()
+    return named and any(path.is_relative_to(cache_dir() / kind) for kind in ("d4rl", "minari", "bundled"))
+
+
+def _read_again(source: str, path: Path, options: ReadOptions) -> Dataset:
+    """The old entry goes only once the new one is there: a download may fail, and the fault may be the machine's."""
+    with tempfile.TemporaryDirectory(prefix=".damaged-", dir=path.parent) as folder:
+        aside = path.rename(Path(folder, path.name))
+        try:
+            return _read_path(_locate(source)[0], options)
+        finally:
+            if not path.exists():
+                aside.rename(path)
 
 
 def _locate(source: str) -> tuple[Path, str]:
@@ -51,6 +79,6 @@ def _read_path(path: Path, options: ReadOptions) -> Dataset:
     if folder := data_folder(path):
         return minari.read(folder, options)
     if path.is_dir():
-        raise UserError(f"{path} is a folder, but not a Minari dataset. Name a file, or a list of files, instead.")
+        raise IsADirectoryError("it is a folder, but not a Minari dataset. Name a file, or a list of files, instead.")
     name = d4rl.name_of_file(path)
     return replace(read_file(path, options), env=d4rl.OFFICIAL[name][1] if name else None)

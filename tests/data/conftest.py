@@ -3,7 +3,10 @@ from pathlib import Path
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
+
+from cuorl_lightning.sources import load
 
 REAL = Path(__file__).resolve().parents[2].parent / "shared" / "data" / "real"
 
@@ -33,6 +36,35 @@ def log():
         "terminals": np.isin(rows, [3, 11]),
         "timeouts": rows == 8,
     }
+
+
+@pytest.fixture
+def plant():
+    """Thirty episodes of 60 rows, with a smooth column, a noisy one and one that lives near 350."""
+    random, shape = np.random.default_rng(0), (30, 60)
+    angle = (random.uniform(-3, 3, (30, 1)) + random.normal(0.05, 0.05, shape).cumsum(1)).ravel()
+    columns = {"obs_0": np.cos(angle), "obs_1": random.normal(size=1800), "obs_2": 350 + 8 * np.sin(angle)}
+    columns |= {"action_0": random.uniform(-2, 2, 1800), "reward": -(np.sin(angle) ** 2) - random.random(1800)}
+    return pd.DataFrame({"episode": np.arange(1800) // 60} | columns).round(4)
+
+
+@pytest.fixture
+def read(tmp_path, write_hdf5):
+    """Writes a data frame in some format, and loads it."""
+
+    def read(table, columns=None, suffix="csv", **options):
+        path = tmp_path / f"log.{suffix}"
+        arrays = {name: column.to_numpy() for name, column in table.items()}
+        writers = {
+            "csv": lambda: table.to_csv(path, index=False),
+            "parquet": lambda: table.to_parquet(path, index=False),
+            "npz": lambda: np.savez(path, **arrays),
+            "hdf5": lambda: write_hdf5(arrays),
+        }
+        writers[suffix]()
+        return load(path, columns, **options)
+
+    return read
 
 
 @pytest.fixture

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 
@@ -100,8 +102,7 @@ def test_inputs_are_left_alone(log):
 def test_bad_values_are_located(log, value):
     log["observations"] = log["observations"].astype(np.float64)
     log["observations"][7, 2] = value
-    with pytest.raises(UserError, match=r"mine: 'observations' column 2, row 7 is (NaN|inf)"):
-        build(log, name="mine")
+    assert re.search("'observations' column 2, row 7 is (blank or NaN|inf)", build(log).notes[0])
 
 
 @pytest.mark.parametrize(

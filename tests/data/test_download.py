@@ -20,7 +20,7 @@ def server(log, write_hdf5, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append(self.path)
-            if server.fault == "missing":
+            if server.fault == "missing" or (server.fault == "flat" and self.path.count("/") > 1):
                 return self.send_error(404)
             self.send_response(200)
             if server.fault in (None, "cut", "slow"):
@@ -73,9 +73,28 @@ def test_an_unknown_name_gets_suggestions():
 @pytest.mark.parametrize("fault", ["cut", "cut without length", "login page", "missing"])
 def test_a_failed_download_leaves_nothing_and_can_be_repeated(server, fault):
     server.fault = fault
-    with pytest.raises(UserError, match="Could not download"):
+    with pytest.raises(UserError, match=r"Could not download.*CUORL_D4RL_URL"):
         load("d4rl:hopper-medium-v2")
     assert not list(cache_dir().rglob("*.hdf5"))
+    server.fault = None
+    assert len(load("d4rl:hopper-medium-v2")) == 11
+
+
+def test_a_flat_mirror(server):
+    server.fault = "flat"
+    assert len(load("d4rl:hopper-medium-v2")) == 11 and server.requests[-1] == "/hopper_medium-v2.hdf5"
+
+
+def test_a_damaged_download_is_fetched_again_but_not_lost(server):
+    load("d4rl:hopper-medium-v2")
+    [file] = cache_dir().rglob("*.hdf5")
+    file.write_bytes(b"damaged")
+    with pytest.raises(UserError, match="cannot be read"):
+        load(file)
+    server.fault = "missing"
+    with pytest.raises(UserError, match="Could not download"):
+        load("d4rl:hopper-medium-v2")
+    assert file.read_bytes() == b"damaged"
     server.fault = None
     assert len(load("d4rl:hopper-medium-v2")) == 11
 

@@ -84,13 +84,13 @@ def test_robomimic(log, expected, write_hdf5):
             {f"data/demo_{n}/{name}": log[key][rows] for n, rows in demos for name, key in stored.items()}
         )
 
+    assert not load(write(), observation_keys=["state"]).rewarded
     stored["rewards"] = "rewards"
     with pytest.raises(UserError, match="'image' holds images"):
         load(write())
     assert load(write(), observation_keys=["state"]).fingerprint() == expected
     log["observations"][6, 1] = np.nan
-    with pytest.raises(UserError, match=r"'state\[1\]', demo_9, row 2 is NaN"):
-        load(write(), observation_keys=["state"])
+    assert "'state[1]', demo_9, row 2 is blank or NaN" in load(write(), observation_keys=["state"]).notes[0]
 
 
 @pytest.mark.parametrize("name", ["log.hdf5", "log.npz", "log.parquet", "log.csv.gz", "log.pkl", "metadata.json"])
@@ -141,6 +141,6 @@ def test_a_replay_buffer_gives_only_its_filled_rows(rollout, shape):
 
 
 def test_importing_stays_light():
-    heavy = {"torch", "lightning", "pandas", "pyarrow", "minari", "matplotlib"}
+    heavy = {"torch", "lightning", "pandas", "pyarrow", "duckdb", "minari", "matplotlib"}
     code = f"import sys, cuorl_lightning.commands.inspect; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,11 +1,15 @@
 import json
 import shlex
+import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import yaml
 
 from cuorl_lightning.commands.inspect import inspect
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.system.messages import say
 
 
 @pytest.fixture
@@ -47,7 +51,7 @@ def test_equal_returns_and_an_unwritable_plot(log, write_hdf5, tmp_path, capsys)
     [
         (np.random.default_rng(0).normal(5, 1, 400), ["td3bc"]),
         (np.repeat([0.5, 9.5], 200), ["cuorl_td3bc"]),
-        (np.arange(400) % 7 == 0, ["iql", "--data.reward_shift", "-1"]),
+        (np.arange(400) % 7 == 0, ["iql"]),
         (np.zeros(400), ["bc"]),
     ],
 )
@@ -62,4 +66,29 @@ def test_the_command_survives_a_shell(log, write_hdf5, report):
     log["net gain"] = log.pop("rewards")
     path, columns = str(write_hdf5(log, "Kim's logs/hopper_medium-v2.hdf5")), {"reward": "net gain"}
     words = shlex.split(report(path, columns=columns)["suggested_command"])
-    assert words[4:] == ["--data.source", path, "--data.columns", json.dumps(columns), "--data.env", "cuorl/Hopper-v2"]
+    assert words[4::2] == ["--data.source", "--data.columns", "--data.env"]
+    assert [yaml.safe_load(word) for word in words[5::2]] == [[path], columns, "cuorl/Hopper-v2"]
+
+
+@pytest.mark.parametrize("name", ["line 2: night", "cost $5_$6", "_a #b", "[x]"])
+def test_names_stay_text(log, write_hdf5, report, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    path = write_hdf5(log, f"{name}.h5").name
+    words = shlex.split(report(path, plot=tmp_path / "returns.svg", actions="continuous")["suggested_command"])
+    assert yaml.safe_load(words[5]) == [path] and words[6:] == ["--data.actions", "continuous"]
+    assert f"<!-- {name} -->" in (tmp_path / "returns.svg").read_text()
+
+
+def test_a_range_far_from_zero_is_shown(log, write_hdf5, capsys):
+    log["observations"] = np.linspace(0, 1.5, 12) + 2e6
+    inspect(str(write_hdf5(log)))
+    assert "0  2000000  to  2000001.5" in capsys.readouterr().out
+
+
+def test_first_use_of_bundled_data_prints_only_json(write_minari, monkeypatch, report):
+    def ensure(name):
+        say("Making it")
+        return write_minari()[0]
+
+    monkeypatch.setitem(sys.modules, "cuorl_lightning.collect.bundled", SimpleNamespace(ensure=ensure))
+    assert report("bundled:toy")["transitions"] == 10

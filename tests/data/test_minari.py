@@ -82,6 +82,17 @@ def test_a_wrong_step_count_is_a_note(write_minari, stated):
     assert len(data) == 10 and "metadata counts" in data.notes[0]
 
 
+def test_only_some_episodes_have_a_final_observation(write_minari):
+    folder, episodes = write_minari()
+    with h5py.File(folder / "data/main_data.hdf5", "a") as file:
+        for number in (0, 1):
+            del file[f"episode_{number}/observations"]
+            file[f"episode_{number}/observations"] = episodes[number].observations[:-1]
+    data = load(folder)
+    assert data.episode_lengths.tolist() == [3, 3, 3] and np.flatnonzero(~data.has_next).tolist() == [2]
+    assert np.allclose(data.next_observations[3:], np.concatenate([each.observations[1:4] for each in episodes[1:]]))
+
+
 def test_too_many_steps_are_refused(write_minari):
     with pytest.raises(UserError, match="GB of memory"):
         load(write_minari(total_steps=10**13)[0])

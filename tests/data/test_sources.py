@@ -9,6 +9,7 @@ from gymnasium.envs.registration import EnvSpec
 from cuorl_lightning.data import from_arrays, memory
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.sources import load
+from cuorl_lightning.system.storage import cache_dir
 
 
 def test_a_mix_keeps_each_episodes_source(log, write_hdf5):
@@ -65,6 +66,22 @@ def test_bundled(write_minari, monkeypatch):
     monkeypatch.setitem(sys.modules, "cuorl_lightning.collect.bundled", SimpleNamespace(ensure={"toy": folder}.get))
     data = load("bundled:toy@3")
     assert (data.sources, len(data)) == (("toy",), 3)
+
+
+@pytest.mark.parametrize("damage", ["cut", "emptied"])
+def test_damaged_bundled_data_is_made_again(write_minari, monkeypatch, damage):
+    folder = cache_dir() / "bundled" / "toy-v0"
+    maker = SimpleNamespace(ensure=lambda name: folder if folder.exists() else write_minari(folder=folder)[0])
+    monkeypatch.setitem(sys.modules, "cuorl_lightning.collect.bundled", maker)
+    expected = load("bundled:toy").fingerprint()
+    for file in (folder / "data").iterdir():
+        file.unlink() if damage == "emptied" else file.write_bytes(file.read_bytes()[:100])
+    assert load("bundled:toy").fingerprint() == expected
+
+
+def test_a_mix_has_rewards_only_if_every_source_does(log):
+    data = load([from_arrays(*log.values()), from_arrays(*(log | {"rewards": None}).values())])
+    assert not data.rewarded and not data.rewards.any() and not data.episode_returns.any()
 
 
 @pytest.mark.parametrize("copies", [1, 3])

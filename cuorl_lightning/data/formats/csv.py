@@ -1,196 +1,148 @@
-"""Delimited text, as spreadsheets and loggers write it. Arrow splits the rows and parses numbers exactly."""
+"""Delimited text, as spreadsheets and loggers write it. DuckDB splits the rows and parses numbers exactly."""
 
-import csv
-import gzip
-import itertools
+import bisect
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial, reduce
+from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from cuorl_lightning.data.columns import REQUIRED, match, resolve
+from cuorl_lightning.data.columns import resolve
 from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.formats import sql
+from cuorl_lightning.data.formats.arrow import to_numpy
+from cuorl_lightning.data.formats.header import find_header
 from cuorl_lightning.data.formats.tables import from_batches
-from cuorl_lightning.data.options import ColumnMap, ReadOptions
-from cuorl_lightning.data.origin import Origin
+from cuorl_lightning.data.formats.text import LONGEST_LINE, TextFile
+from cuorl_lightning.data.options import ReadOptions
+from cuorl_lightning.data.stacking import FLAGS
+from cuorl_lightning.data.times import both_readings
 
-_DELIMITERS = ",;\t| "
-_HEADER_WITHIN_LINES = 100
-_FLAG_WORDS = {"1": "true|t|yes|y|wahr|vrai|verdadero", "0": "false|f|no|n|falsch|faux|falso"}
-_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
-
-
-@dataclass(frozen=True)
-class _Header:
-    line: int
-    delimiter: str
-    names: list[str]
+_BATCH_CELLS = 1 << 18
+_MARKS = {"point": r"\d\.|\.\d", "comma": r"\d,|,\d"}
+_NO_THOUSANDS = r"\d,(\d{1,2}(\D|$)|\d{4}|\d+[eE])|(^|\D)(0\d*|\d{4,})?,\d"
+# `number` and `flag` are NULL for a cell that is refused. Text with no digits, or #DIV/0!, is a failed reading.
+_MACROS = r"""
+    CREATE MACRO number(cell) AS coalesce(
+        try_cast(cell AS DOUBLE),
+        try_cast(replace(replace(trim(cell), ',', '.'), '−', '-') AS DOUBLE),
+        CASE WHEN NOT regexp_matches(cell, '^[^#]*\d') THEN 'NaN'::DOUBLE END);
+    CREATE MACRO flag(cell) AS coalesce(try_cast(cell AS DOUBLE), CASE
+        WHEN lower(trim(cell)) IN ('', 'false', 'f', 'no', 'n', 'falsch', 'faux', 'falso') THEN 0
+        WHEN lower(trim(cell)) IN ('true', 't', 'yes', 'y', 'wahr', 'vrai', 'verdadero') THEN 1
+        ELSE nullif(number(cell), 'NaN') END);
+    CREATE MACRO squeezed(text) AS regexp_replace(text, '[\s\pZ]', '', 'g');
+    CREATE MACRO has(text, mark, pattern) AS
+        CASE WHEN contains(text, mark) THEN regexp_matches(text, pattern) ELSE false END;
+"""
 
 
 def read(path: Path, options: ReadOptions) -> Dataset:
-    origin, columns = Origin(str(path)), options.columns
-    try:
-        with _open(path) as file:
-            top = list(itertools.islice(file, _HEADER_WITHIN_LINES))
-            lines = len(top) + sum(1 for _ in file)
-    except UnicodeDecodeError:
-        raise origin.error("this is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-    header = _find_header(top, columns, origin)
-    body = _Body(path, header, resolve(header.names, columns, origin))
-    return from_batches(body, lines - header.line, header.names, body.origin, options)
+    table = _Table(TextFile(path), options)
+    data = from_batches(table, table.file.length - table.header.line, table.origin, options)
+    return data if table.header.is_written else replace(data, observation_names=(), action_names=())
 
 
-def _open(path: Path) -> IO[str]:
-    return gzip.open(path, "rt", encoding="utf-8-sig") if path.suffix == ".gz" else path.open(encoding="utf-8-sig")
+def _value(field: str, cells: list[str]) -> str:
+    if field == "episode":
+        return f"trim(replace({cells[0]}, chr(160), ' '), ' \t')"
+    if field == "time":
+        return both_readings(cells[0])
+    return f"list_transform([{', '.join(cells)}], lambda cell: {'flag' if field in FLAGS else 'number'}(cell))"
 
 
-def _find_header(lines: list[str], columns: ColumnMap | None, origin: Origin) -> _Header:
-    """The line and delimiter that name the most fields, which passes over any title above the table."""
+class _Table:
+    """The rows under the header, as batches of [rows, columns] arrays by field."""
 
-    def merit(header: _Header) -> tuple[int, int]:
-        found = match(header.names, columns, origin)
-        return sum(field in found for field in REQUIRED), len(found)
-
-    candidates = [
-        _Header(number, delimiter, [name.strip() for name in next(csv.reader([text], delimiter=delimiter))])
-        for number, line in enumerate(lines, start=1)
-        for text in [line.removeprefix("#").lstrip(" ")[: csv.field_size_limit()]]  # NumPy comments its header
-        for delimiter in _DELIMITERS
-        if delimiter in text and re.search(r"[^\W\d_eE]", text)
-    ]
-    if not candidates:
-        raise origin.error("found no header row that names the columns." if lines else "the file is empty.")
-    # Spaces also split the words of a title, so they count only where they give a whole header.
-    candidates = [c for c in candidates if c.delimiter != " " or merit(c)[0] == len(REQUIRED)] or candidates
-    return max(candidates, key=lambda header: (merit(header), header.delimiter != " ", len(header.names)))
-
-
-class _Body:
-    """The rows under the header, as batches of numbers."""
-
-    def __init__(self, path: Path, header: _Header, fields: dict[str, list[str]]) -> None:
-        self.origin = Origin(str(path), fields, self._line)
-        self._path, self._header = path, header
-        self._fields = {name: field for field, chosen in fields.items() for name in chosen}
+    def __init__(self, file: TextFile, options: ReadOptions) -> None:
+        self.file, self.header = file, find_header(file.top, options, file.origin)
+        self.origin = replace(
+            resolve(self.header.names, options, file.origin), row=lambda row: f"line {self._line(row)}"
+        )
+        self._places = {name: place for place, name in enumerate(self.header.names)}
+        self._numeric = {
+            field: names for field, names in self.origin.columns.items() if field not in ("episode", "time")
+        }
         self._rows = 0
-        self._skipped_lines: list[int] = []  # with the wrong number of cells, which Arrow never delivers
-        self._skipped_rows: list[int] = []  # delivered, but holding no data
-        self._ragged: Any = None
-        self._marks: dict[str, str] = {}  # the first number written with each decimal mark
-        self._commas_are_decimal = False
+        self._skipped: list[int] = []  # for each record without data, the number of rows before it
+        self._marks: dict[str, int] = {}  # the first row with each decimal mark
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for batch in self._text_batches():
-            texts = {name: pc.utf8_trim_whitespace(batch[name]) for name in self._fields}
-            blank, heading = (
-                reduce(pc.and_, (pc.equal(cells, name if titled else "") for name, cells in texts.items()))
-                for titled in (False, True)  # a logger that restarts writes its header again
-            )
-            skip = pc.or_(blank, heading).to_numpy(zero_copy_only=False)
-            self._skipped_rows += (np.flatnonzero(skip) + self._rows + len(self._skipped_rows)).tolist()
-            if not skip.all():
-                yield {name: self._parse(cells.filter(~skip), name) for name, cells in texts.items()}
-            self._rows += int(np.count_nonzero(~skip))
-        if "," in self._marks and not self._commas_are_decimal:
+        with sql.connect() as database:
+            query = database.execute(_MACROS).sql(self._query())
+            for batch in query.to_arrow_reader(_BATCH_CELLS // len(self._places) + 1):
+                skip = to_numpy(batch["skip"])
+                self._skipped += (self._rows + np.cumsum(~skip)[skip]).tolist()
+                if not skip.all():
+                    rows = batch.filter(~skip) if skip.any() else batch
+                    self._check(rows)
+                    yield {field: to_numpy(rows[field]) for field in self.origin.columns}
+                    self._rows += len(rows)
+        if "comma" in self._marks and "decimal_comma" not in self._marks:
             raise self.origin.error(
-                f"{self._marks[',']}, where the comma could mark decimals or thousands. Write decimal points instead."
+                f"{self._marked('comma')}, where the comma could mark decimals or thousands. "
+                "Write decimal points instead."
             )
 
-    def _text_batches(self) -> Iterator[pa.RecordBatch]:
-        header = self._header
-        names = [name if name in self._fields else f"\0{index}" for index, name in enumerate(header.names)]
-        open_csv = partial(
-            pyarrow.csv.open_csv,
-            read_options=pyarrow.csv.ReadOptions(skip_rows=header.line, column_names=names, use_threads=False),
-            parse_options=pyarrow.csv.ParseOptions(
-                delimiter=header.delimiter,
-                newlines_in_values=True,
-                ignore_empty_lines=False,
-                invalid_row_handler=self._on_ragged,
-            ),
-            convert_options=pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(self._fields, pa.string()), include_columns=list(self._fields)
-            ),
-        )
-        try:
-            with open_csv(self._path) as batches:
-                yield from batches
-        except pa.ArrowInvalid:
-            if (row := self._ragged) is None:
-                raise
+    def _query(self) -> str:
+        """The cells are c0, c1... and NULL only if their line ends early. One more catches lines that are too long."""
+        count = len(self.header.names)
+        every = [f"c{place}" for place in range(count + 1)]
+        cells = {field: [f"c{self._places[name]}" for name in names] for field, names in self.origin.columns.items()}
+        used = {f"c{self._places[name]}": name for names in self.origin.columns.values() for name in names}
+        numbers = ", ".join(cell for field in self._numeric for cell in cells[field])
+        first, titles = next(iter(used)), "".join("".join(used.values()).split())
+        return rf"""
+            SELECT {", ".join(f'{_value(field, own)} AS "{field}"' for field, own in cells.items())},
+                c{count - 1} IS NULL OR coalesce(c{count}, '') <> '' AS ragged,
+                CASE WHEN ragged THEN regexp_matches(squeezed(concat({", ".join(every)})), '^(#|$)')
+                    WHEN try_cast({first} AS DOUBLE) IS NOT NULL AND {first} <> {sql.literal(used[first])} THEN false
+                    -- an empty row, or the header again, from a logger that restarted
+                    ELSE squeezed(concat({", ".join(used)})) IN ('', {sql.literal(titles)}) END AS skip,
+                has(numbers, '.', '{_MARKS["point"]}') AS point,
+                has(numbers, ',', '{_MARKS["comma"]}') AS comma,
+                has(numbers, ',', '{_NO_THOUSANDS}') AS decimal_comma
+            FROM (SELECT *, concat_ws(' ', {numbers}) AS numbers FROM read_csv(
+                {sql.literal_path(self.file.path)}, compression = '{"gzip" if self.file.compressed else "none"}',
+                columns = {dict.fromkeys(every, "VARCHAR")},
+                auto_detect = false, header = false, hive_partitioning = false, skip = {self.header.records},
+                delim = {sql.literal(self.header.delimiter)}, quote = '"', escape = '"', nullstr = chr(1),
+                null_padding = true, strict_mode = false, parallel = false,
+                max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE}))"""
+
+    def _check(self, rows: Any) -> None:
+        if (ragged := to_numpy(rows["ragged"])).any():
+            line = self._line(self._rows + int(ragged.argmax()))
+            cells = self.file.cells(line, self.header.delimiter)
             raise self.origin.error(
-                f"line {row.number} has {row.actual_columns} cell(s), but the header has {row.expected_columns}: "
-                f"{row.text[:60]!r}. Complete or remove that line."
-            ) from None
+                f"line {line} has {len(cells)} cell(s), but the table has {len(self.header.names)}: "
+                f"{self.header.delimiter.join(cells)[:60]!r}. Complete or remove that line."
+            )
+        for field, names in self._numeric.items():
+            if (values := rows[field].flatten()).null_count:
+                row, index = divmod(int(to_numpy(values.is_null()).argmax()), len(names))
+                kind = "a flag, such as 0 or 1" if field in FLAGS else "a plain number"
+                raise self.origin.error(f"{self._cell(self._rows + row, [names[index]])}, which is not {kind}.")
+        for mark in (*_MARKS, "decimal_comma"):
+            if (marked := to_numpy(rows[mark])).any():
+                self._marks.setdefault(mark, self._rows + int(marked.argmax()))
+        if self._marks.keys() >= _MARKS.keys():
+            raise self.origin.error(
+                f"{self._marked('comma')} but {self._marked('point')}. "
+                f"Use one decimal mark, and no thousands separators."
+            )
 
-    def _on_ragged(self, row: Any) -> str:
-        if row.text.strip(f" \t{self._header.delimiter}")[:1] in ("", "#"):
-            self._skipped_lines.append(row.number)
-            return "skip"
-        self._ragged = row
-        return "error"
+    def _marked(self, mark: str) -> str:
+        return self._cell(self._marks[mark], [name for names in self._numeric.values() for name in names], _MARKS[mark])
 
-    def _parse(self, cells: pa.Array, name: str) -> np.ndarray:
-        field = self._fields[name]
-        if field == "episode":
-            return np.asarray(pc.replace_substring(cells, "\N{NO-BREAK SPACE}", " "))
-        text = cells
-        if field in ("terminated", "truncated", "done"):
-            for digit, words in _FLAG_WORDS.items():
-                text = pc.replace_substring_regex(text, f"(?i)^({words})$", digit)
-            text = pc.if_else(pc.equal(text, ""), "0", text)  # people fill in only the flags that are set
-        try:
-            numbers = text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            numbers = self._parse_localised(text, cells, name)
-        self._note_mark(".", cells, name)
-        return numbers.to_numpy()
+    def _cell(self, row: int, names: list[str], pattern: str = "") -> str:
+        """Describes the first of these cells that matches."""
+        line = self._line(row)
+        cells = dict(zip(self.header.names, self.file.cells(line, self.header.delimiter), strict=False))
+        name = next((name for name in names if re.search(pattern, cells.get(name, ""))), names[0])
+        return f"{name!r}, line {line} is {cells.get(name, '')!r}"
 
-    def _parse_localised(self, text: pa.Array, cells: pa.Array, name: str) -> pa.Array:
-        text = pc.replace_substring(pc.replace_substring(text, ",", "."), "−", "-")
-        try:
-            numbers = text.cast(pa.float64())
-        except pa.ArrowInvalid:
-            row = next(row for row in range(len(text)) if not _is_number(text[row]))
-            problem = ", which is not a plain number." if cells[row].as_py() else "; fill it in or remove the row."
-            raise self.origin.error(self._describe(cells, name, row) + problem) from None
-        self._note_mark(",", cells, name)
-        with_comma = cells.filter(pc.match_substring(cells, ","))
-        self._commas_are_decimal |= pc.match_substring_regex(with_comma, _THOUSANDS).false_count > 0
-        return numbers
-
-    def _note_mark(self, mark: str, cells: pa.Array, name: str) -> None:
-        if mark not in self._marks and (row := pc.index(pc.match_substring(cells, mark), True).as_py()) >= 0:
-            self._marks[mark] = self._describe(cells, name, row)
-            if len(self._marks) > 1:
-                raise self.origin.error(
-                    f"{self._marks[',']} but {self._marks['.']}. Use one decimal mark, and no thousands separators."
-                )
-
-    def _describe(self, cells: pa.Array, name: str, row: int) -> str:
-        value = cells[row].as_py()
-        return f"{name!r}, {self._line(self._rows + row)} is {repr(value) if value else 'empty'}"
-
-    def _line(self, row: int) -> str:
-        """Where a row of data is in the file, counting as an editor does."""
-        for skipped in self._skipped_rows:
-            row += skipped <= row
-        line = row + self._header.line + 1
-        for skipped in self._skipped_lines:
-            line += skipped <= line
-        return f"line {line}"
-
-
-def _is_number(cell: pa.Scalar) -> bool:
-    try:
-        cell.cast(pa.float64())
-    except pa.ArrowInvalid:
-        return False
-    return True
+    def _line(self, row: int) -> int:
+        return self.file.line_of(row + bisect.bisect_right(self._skipped, row), self.header.line)

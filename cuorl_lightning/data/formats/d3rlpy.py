@@ -7,7 +7,6 @@ from typing import Any
 import h5py
 import numpy as np
 
-from cuorl_lightning.data import checks
 from cuorl_lightning.data.arrays import from_fields
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.episodic import from_episodes
@@ -34,8 +33,8 @@ def _is_episodic(file: h5py.File) -> bool:
 
 def _read_flat(file: h5py.File, options: ReadOptions) -> Dataset:
     origin = Origin(file.filename, {"terminated": ["terminals"], "truncated": ["episode_terminals"]})
-    if "discrete_action" in file and file["discrete_action"][()]:
-        raise origin.error(checks.DISCRETE_ACTIONS)
+    if "discrete_action" in file and file["discrete_action"][()] and options.actions == "auto":
+        options = replace(options, actions="discrete")
     arrays = {key: file[key] for key in ("observations", "actions", "rewards")} | {"terminated": file["terminals"]}
     ends = file.get("episode_terminals", file["terminals"])
     episode = np.cumsum(np.append(False, np.ravel(ends)[:-1] != 0))  # these alone are borders; terminals may repeat

@@ -1,5 +1,6 @@
 """What NPZ and flat HDF5 files share: named arrays become a dataset."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -9,16 +10,17 @@ from cuorl_lightning.data.columns import resolve
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.observations import Joined
 from cuorl_lightning.data.options import ReadOptions
-from cuorl_lightning.data.origin import Origin, listing
+from cuorl_lightning.data.origin import Origin
 
 
 def from_named_arrays(arrays: Mapping[str, Any], name: str, options: ReadOptions) -> Dataset:
     """Arrays in a group, such as "observations/position", are a dict observation."""
-    origin = Origin(name)
-    found = resolve(list(arrays), options.columns, origin)
+    origin = resolve(list(arrays), options, Origin(name))
+    found = {field: list(chosen) for field, chosen in origin.columns.items()}
     rows = arrays[found["actions"][0]].shape[:1]
-    for field in {"episode", "step"} & set(found) - set(options.columns or ()):
-        if arrays[found[field][0]].shape[:1] != rows:  # metadata, such as the training step of a saved buffer
+    for field in {"episode", "step", "start", "time"} & set(found) - set(options.columns or ()):
+        shape = arrays[found[field][0]].shape
+        if shape[:1] != rows or math.prod(shape[1:]) != 1:  # metadata, such as the training step of a saved buffer
             del found[field]
     fields: dict[str, Any] = {}
     names = dict(found)
@@ -31,8 +33,4 @@ def from_named_arrays(arrays: Mapping[str, Any], name: str, options: ReadOptions
         else:
             fields[field] = Joined({name: arrays[name] for name in chosen}, origin)
             names[field] = list(fields[field].names())
-    data = from_fields(fields, Origin(name, names), options)
-    used = {name for chosen in found.values() for name in chosen}
-    if not data.rewarded and (unused := [name for name in arrays if name not in used]):
-        return replace(data, notes=(*data.notes, f"Arrays not used: {listing(unused)}."))
-    return data
+    return from_fields(fields, replace(origin, columns=names), options)

@@ -1,0 +1,95 @@
+"""Finds the values of one column that lie beyond a void. Only ratios of distances count, so no unit or offset does."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+_VOID_IN_RANGES = 3  # a void is this much wider than the range of the ordinary values,
+_VOID_IN_STEPS = 20  # or, in a long and smooth column, than nearly all of their steps
+_SHORT, _LONG = 200, 1000  # a short column has shown less of its range, so it needs a wider void
+_TAIL = 30  # how many of the outermost ordinary values tell how heavy the tail is
+_TAIL_MARGIN = 10  # a tail leaves so wide a void by chance about once in 5,000 columns
+_BEYOND_ANY_TAIL = 1000
+_FEWEST_VALUES = 8
+
+
+@dataclass(frozen=True)
+class Outliers:
+    """Values that lie together beyond a void."""
+
+    places: np.ndarray  # in the column, ascending
+    values: np.ndarray
+    distance: float = 0  # from the ordinary values
+    void: float = 0  # that distance, in ranges of the ordinary values
+
+    @property
+    def run_starts(self) -> np.ndarray:
+        """Where in `places` each unbroken run begins."""
+        return np.flatnonzero(np.diff(self.places, prepend=-2) > 1)
+
+    def alike(self, first: np.ndarray, second: np.ndarray) -> bool:
+        """Whether any two are close but not equal, as measurements are and a logger's error code is not."""
+        apart = np.abs(self.values[first] - self.values[second])
+        return bool(((apart > 0) & (apart < self.distance / 2)).any())
+
+
+def find(column: np.ndarray, is_true: Callable[[Outliers], bool]) -> list[Outliers]:
+    """The groups beyond a void. One that `is_true` becomes ordinary, and so may make others ordinary too."""
+    ordered = np.sort(column)
+    ordered = ordered[np.searchsorted(ordered, -np.inf, "right") : np.searchsorted(ordered, np.inf)]
+    if len(ordered) < _FEWEST_VALUES:
+        return []
+    step, groups, ordinary = _large_step(column, 0.9), [], np.isfinite(column)
+    for side in (ordered, ordered[::-1]):
+        for low, high in _beyond_voids(side, step):
+            places = np.flatnonzero((column >= low) & (column <= high))
+            groups.append(Outliers(places, column[places].astype(np.float64)))
+            ordinary[places] = False
+    moving = _moving(column, np.isfinite(column) & ~ordinary) if groups else ordinary
+    while groups:
+        low, high = float(column[ordinary].min()), float(column[ordinary].max())
+        step = _large_step(np.where(ordinary, column, np.nan), 0.995)
+        narrowest = min(_VOID_IN_RANGES * (1 + _SHORT / len(ordered)) * (high - low), _VOID_IN_STEPS * step)
+        distances = [max(group.values.min() - high, low - group.values.max()) for group in groups]
+        groups = [replace(g, distance=d, void=d / (high - low)) for g, d in zip(groups, distances, strict=True)]
+        true = [g.distance <= narrowest or moving[g.places].any() or is_true(g) for g in groups]
+        if not any(true):
+            break
+        for index in np.flatnonzero(true)[::-1]:
+            ordinary[groups.pop(index).places] = True
+    return groups
+
+
+def _moving(column: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """Wherever there are three different far values in a row: the column went there, however fast."""
+    differ = (column[:-2] != column[1:-1]) & (column[1:-1] != column[2:]) & (column[:-2] != column[2:])
+    return np.convolve(far[:-2] & far[1:-1] & far[2:] & differ, np.ones(3, bool))
+
+
+def _beyond_voids(outwards: np.ndarray, step: float) -> Iterator[list[float]]:
+    """The bounds of each group in the second half of these sorted values that may be beyond a void."""
+    half = len(outwards) // 2
+    sizes = np.abs(np.subtract(outwards[half:], outwards[half // 2], dtype=np.float64))
+    wide = (np.diff(sizes) / _VOID_IN_RANGES > sizes[:-1]) | (np.diff(sizes) > _VOID_IN_STEPS * step)
+    edges = np.flatnonzero(wide & (sizes[:-1] > 0))[-_TAIL:].tolist()
+    while edges and _within_tail(sizes[: edges[0] + 2], len(outwards)):
+        del edges[0]
+    for edge, end in zip(edges, [*edges[1:], len(sizes) - 1], strict=False):
+        yield sorted((outwards[half + edge + 1], outwards[half + end]))
+
+
+def _large_step(column: np.ndarray, quantile: float) -> float:
+    """Infinite for a short column, and for one that mostly stands still, since any step of that is a jump."""
+    pairs = np.arange(0, len(column) - 1, len(column) // 20_000 + 1)
+    with np.errstate(invalid="ignore", over="ignore"):
+        steps = np.abs(np.subtract(column[pairs + 1], column[pairs], dtype=np.float64))
+    steps = steps[np.isfinite(steps)]
+    return float(np.quantile(steps, quantile)) if len(steps) >= _LONG and np.median(steps) > 0 else np.inf
+
+
+def _within_tail(sizes: np.ndarray, count: int) -> bool:
+    """Whether the last of these ascending sizes could come from the same tail as the others, by Hill's estimate."""
+    tail = np.log(sizes[:-1][-min(_TAIL, max(3, count // 10)) - 1 :].clip(min=sizes[sizes > 0][0]))
+    heaviness = (tail[1:] - tail[0]).mean() if np.count_nonzero(sizes) > 4 else np.inf
+    return bool(np.log(sizes[-1]) - tail[-1] < min(_TAIL_MARGIN * heaviness, np.log(_BEYOND_ANY_TAIL)))
