@@ -4,6 +4,6 @@ model:
   class_path: cuorl_lightning.algorithms.BC
 data:
   source: bundled:hopper-medium
-when_source:
-  "d4rl:*":
+for_task:
+  d4rl:
     updates: 1000000

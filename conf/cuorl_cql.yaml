@@ -6,12 +6,14 @@ data:
   source: [bundled:hopper-expert, bundled:hopper-random]
   curriculum:
     class_path: cuorl_lightning.curricula.CUORL
-when_source:
-  "bundled:hopper-*":  # sized for two CPU cores
-    model.init_args: {critic_hidden: [128, 128], samples: 2, actor_rate: 1.0e-3, critic_rate: 1.0e-3}
-  "d4rl:*":
+for_task:
+  d4rl:
     updates: 1000000
-  "*antmaze-*|*Ant_maze_*":
+  locomotion:
+    data: {reward_scale: 1.0}
+  bundled hopper:  # sized for two CPU cores
+    model.init_args: {critic_hidden: [128, 128], samples: 2, actor_rate: 1.0e-3, critic_rate: 1.0e-3}
+  antmaze:
     model.init_args:
       critic_hidden: [256, 256, 256, 256, 256]
       conservatism: 5.0

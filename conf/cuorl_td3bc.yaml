@@ -6,8 +6,10 @@ data:
   source: [bundled:hopper-expert, bundled:hopper-random]
   curriculum:
     class_path: cuorl_lightning.curricula.CUORL
-when_source:
-  "d4rl:*":
+for_task:
+  d4rl:
     updates: 1000000
-  "*antmaze-*":
-    data: {reward_shift: -1}
+  locomotion:
+    data: {reward_scale: 1.0}
+  antmaze:
+    data: {reward_scale: 1.0, reward_shift: -1}

@@ -4,11 +4,11 @@ model:
   class_path: cuorl_lightning.algorithms.IQL
 data:
   source: bundled:hopper-medium
-when_source:
-  "d4rl:*":
+for_task:
+  d4rl:
     updates: 1000000
-  "*hopper*|*walker2d*|*halfcheetah*":
+  locomotion:
     data: {reward_scale: return_range}
-  "*antmaze-*|*Ant_maze_*":
+  antmaze:
     model.init_args: {expectile: 0.9, temperature: 10.0}
-    data: {reward_shift: -1}
+    data: {reward_scale: 1.0, reward_shift: -1}

@@ -4,10 +4,12 @@ model:
   class_path: cuorl_lightning.algorithms.ReBRAC
 data:
   source: bundled:hopper-medium
-when_source:
-  "d4rl:*":
+for_task:
+  d4rl:
     updates: 1000000
-  "*antmaze-*|*Ant_maze_*":
+  locomotion:
+    data: {reward_scale: 1.0}
+  antmaze:
     model.init_args:
       actor_penalty: 0.002
       critic_penalty: 0.001

@@ -4,9 +4,11 @@ model:
   class_path: cuorl_lightning.algorithms.RvS
 data:
   source: [bundled:hopper-expert, bundled:hopper-random]
-when_source:
-  "d4rl:*":
+for_task:
+  d4rl:
     updates: 100000
     data: {batch_size: 16384}
-  "*antmaze-*|*Ant_maze_*":
+  locomotion:
+    data: {reward_scale: 1.0}
+  antmaze:
     model.init_args: {outcome: goal}

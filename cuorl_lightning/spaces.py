@@ -1,7 +1,7 @@
-"""The change of units between a user's data and the networks."""
+"""What observations and actions are, and the change of units between a user's data and the networks."""
 
-from collections.abc import Callable
-from typing import Self
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -9,51 +9,101 @@ from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from cuorl_lightning.data import Dataset
+from cuorl_lightning.errors import UserError
 
 CHUNK_ROWS = 1 << 16
 
 
-class Scaling(nn.Module):
-    """Observations to mean 0 and spread 1; each action's logged range to [-1, 1]."""
+class Space(nn.Module):
+    """A vector of named columns. Its tensors are float64 where the data needed that, and the networks see float32."""
 
-    observation_mean: Tensor
-    observation_std: Tensor
-    action_low: Tensor
-    action_high: Tensor
+    kind = "continuous"
+    centre: Tensor
+    spread: Tensor  # infinite for an observation that never varied, so that it has no effect
+    low: Tensor  # the logged range
+    high: Tensor
 
-    def __init__(self, observation_mean: Tensor, observation_std: Tensor, action_low: Tensor, action_high: Tensor):
+    def __init__(
+        self, centre: Tensor, spread: Tensor, low: Tensor, high: Tensor, names: Sequence[str], keys: Sequence[str] = ()
+    ) -> None:
+        """`names` has one entry per column, if the data named them. `keys` are those of dict observations."""
         super().__init__()
-        self.register_buffer("observation_mean", observation_mean)
-        self.register_buffer("observation_std", observation_std)
-        self.register_buffer("action_low", action_low)
-        self.register_buffer("action_high", action_high)
+        self.names, self.keys, self.size = tuple(names), tuple(keys), len(centre)
+        for name, tensor in (("centre", centre), ("spread", spread), ("low", low), ("high", high)):
+            self.register_buffer(name, tensor)
 
     @classmethod
-    def fit(cls, data: Dataset, normalise_observations: bool = True, left_out: ArrayLike = ()) -> Self:
-        """The observations of the episodes numbered in `left_out` do not count."""
-        mean, std = np.zeros(data.observations.shape[1]), np.ones(data.observations.shape[1])
-        if normalise_observations:
-            counts = np.repeat(~np.isin(np.arange(len(data.episode_lengths)), left_out), data.episode_lengths)
-            chunks = [slice(start, start + CHUNK_ROWS) for start in range(0, len(data), CHUNK_ROWS)]
+    def standardising(cls, values: np.ndarray, counted: np.ndarray | None, *labels: Sequence[str]) -> Self:
+        """Gives the rows in the mask `counted` mean 0 and spread 1. Without a mask, values stay as they are."""
+        low, high = torch.from_numpy(values).aminmax(dim=0)
+        if counted is None:
+            return cls(torch.zeros_like(low), torch.ones_like(low), low, high, *labels)
+        centre, spread = (torch.from_numpy(moment).to(low.dtype) for moment in _moments(values, counted))
+        rounding = torch.finfo(low.dtype).eps * centre.abs()
+        spread = torch.where(spread > rounding, spread, high - low)  # it may vary only in the rows that do not count
+        return cls(centre, spread.where(high > low, torch.inf), low, high, *labels)
 
-            def average(value: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-                parts = (value(data.observations[rows][counts[rows]].astype(np.float64)) for rows in chunks)
-                return sum(part.sum(0) for part in parts) / counts.sum()
+    @classmethod
+    def spanning(cls, values: np.ndarray, names: Sequence[str] = ()) -> Self:
+        """Takes each column's logged range to [-1, 1]."""
+        low, high = torch.from_numpy(values).aminmax(dim=0)
+        half = (high - low) / 2
+        return cls(low + half, half.where(half > 0, 1.0), low, high, names)
 
-            mean = average(lambda observations: observations)
-            spread = np.sqrt(average(lambda observations: np.square(observations - mean)))
-            std = np.where(spread > 1e-6 * np.abs(mean), spread, 1.0)  # a constant column varies by rounding alone
-        actions = torch.from_numpy(data.actions)
-        return cls(torch.from_numpy(mean).float(), torch.from_numpy(std).float(), actions.amin(0), actions.amax(0))
+    def scaled(self, raw: Tensor) -> Tensor:
+        return ((raw - self.centre) / self.spread).float()
 
-    def observation(self, raw: Tensor) -> Tensor:
-        return (raw - self.observation_mean) / self.observation_std
+    def within_range(self, unit: Tensor) -> Tensor:
+        """From [-1, 1] to the logged range, and never outside it."""
+        raw = torch.lerp(self.low, self.high, (unit.to(self.low.dtype) + 1) / 2)
+        return raw.clamp(self.low, self.high)
 
-    def action(self, raw: Tensor) -> Tensor:
-        half_range = (self.action_high - self.action_low) / 2
-        return (raw - (self.action_low + half_range)) / half_range.where(half_range > 0, 1.0)
+    def distance(self, chosen: Tensor, logged: Tensor) -> Tensor:
+        """Between a network's actions and scaled logged ones."""
+        return (chosen.clamp(-1, 1) - logged).norm(dim=-1)
 
-    def raw_action(self, action: Tensor) -> Tensor:
-        """Never outside the logged range."""
-        raw = torch.lerp(self.action_low, self.action_high, (action + 1) / 2)
-        return raw.clamp(self.action_low, self.action_high)
+    def require_columns(self, setting: str, columns: Sequence[int]) -> None:
+        if len(set(columns) & set(range(self.size))) < len(columns):
+            raise UserError(f"{setting} must be different columns between 0 and {self.size - 1}.")
+
+    def stored(self) -> dict[str, Any]:
+        return {"names": self.names, "keys": self.keys, **{name: each.cpu() for name, each in self.named_buffers()}}
+
+
+class Spaces(nn.Module):
+    """The one description that networks, replay, policies and environments share."""
+
+    def __init__(self, observation: Space, action: Space) -> None:
+        super().__init__()
+        self.observation, self.action = observation, action
+
+    @classmethod
+    def of(cls, data: Dataset, normalise_observations: bool = True, left_out: ArrayLike = ()) -> Self:
+        """The observations of the episodes numbered in `left_out` do not count towards the scaling."""
+        counted = np.repeat(~np.isin(np.arange(len(data.episode_lengths)), left_out), data.episode_lengths)
+        labels = data.observation_names, data.observation_keys
+        observation = Space.standardising(data.observations, counted if normalise_observations else None, *labels)
+        return cls(observation, Space.spanning(data.actions, data.action_names))
+
+    @classmethod
+    def unscaled(cls, observation_size: int, action_size: int) -> Self:
+        """For learning where there is no data to measure: values stay as they are."""
+        corners = (np.array([[-1] * size, [1] * size], np.float32) for size in (observation_size, action_size))
+        return cls(*map(Space.spanning, corners))
+
+    def stored(self) -> dict[str, Any]:
+        return {"observation": self.observation.stored(), "action": self.action.stored()}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(Space(**stored["observation"]), Space(**stored["action"]))
+
+
+def _moments(values: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    chunks = [slice(start, start + CHUNK_ROWS) for start in range(0, len(values), CHUNK_ROWS)]
+
+    def average(value: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return sum(value(values[rows][counted[rows]].astype(np.float64)).sum(0) for rows in chunks) / counted.sum()
+
+    mean = average(lambda rows: rows)
+    return mean, np.sqrt(average(lambda rows: np.square(rows - mean)))

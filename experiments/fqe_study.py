@@ -11,7 +11,7 @@ from lightning import Callback, Trainer
 from cuorl_lightning import OfflineData
 from cuorl_lightning.algorithms import BC, IQL, TD3BC, DualPOR
 from cuorl_lightning.callbacks import Evaluation
-from cuorl_lightning.evaluation.fqe import OfflineJudge
+from cuorl_lightning.evaluation.fqe import FittedQEvaluation
 from cuorl_lightning.evaluation.rollouts import episode_seeds, returns_of, start_rollouts
 from cuorl_lightning.evaluation.task import Task
 
@@ -48,7 +48,7 @@ def main(name: str, source: str, env: str) -> None:
         quiet = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
         Trainer(accelerator="cpu", callbacks=[Keep(policies, label)], **quiet).fit(model, data)
     judge, seeds = (
-        OfflineJudge(data.episodes, data.held_out, Evaluation.fqe_updates),
+        FittedQEvaluation(data.episodes, data.held_out, Evaluation.fqe_updates),
         episode_seeds("fresh", 0, EPISODES),
     )
     rows = {

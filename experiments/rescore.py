@@ -87,7 +87,7 @@ def main(study: str, output: str, *runs: str) -> None:
         results, name = folder.read_results(), " / ".join(folder.path.parts[-2:])
         table[name] = defaultdict(lambda: defaultdict(list))
         for row in results["seeds"]:
-            choices = STUDIES[study](folder, Task(**results["task"]), row)
+            choices = STUDIES[study](folder, Task.from_stored(results["task"]), row)
             for choice, readings in choices.items():
                 for key, value in readings.items():
                     table[name][choice][key].append(round(value, 1))

@@ -17,15 +17,7 @@ from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.evaluation.video import check_rendering
 from tests import toy
-from tests.toy import ENV, REAL, ROOT, fit_arguments
-
-
-def refusal(*arguments):
-    with pytest.raises(SystemExit) as stopped:
-        main([str(argument) for argument in arguments])
-    message = stopped.value.code
-    assert message.startswith("Error: ") and "\n" not in message
-    return message
+from tests.toy import ENV, REAL, ROOT, fit_arguments, refusal
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +39,7 @@ def test_fit_delivers_results_and_a_quiet_summary(finished):
     assert all("updates [" in line for line in process.stderr.splitlines() if line)
     log = EventAccumulator(str(folder / "tensorboard")).Reload()
     assert [event.step for event in log.Scalars("loss/critic/seed_4")] == [10, 20, 30, 40]
+    assert [event.step for event in log.Scalars("q/max/seed_3")] == [10, 20, 30, 40]
     assert log.PluginTagToContent("hparams")
 
 

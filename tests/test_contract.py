@@ -9,6 +9,7 @@ import torch
 from lightning import Callback
 
 from cuorl_lightning import Policy
+from cuorl_lightning.algorithms import ValueBased
 from cuorl_lightning.curricula import Curriculum, Weighting
 from cuorl_lightning.engine import Engine, compiler
 from cuorl_lightning.engine.learner import Update
@@ -25,7 +26,7 @@ COVERED_BY_A_VARIANT = ("cql", "por", "dual-por", "rvs-goal")  # compiling takes
 def test_a_seed_alone_equals_that_seed_in_a_pack(algorithm, curriculum):
     alone = train(make(algorithm, seeds=(7,)), curriculum)
     pack = train(make(algorithm, seeds=(3, 7)), curriculum)
-    assert_same(alone.snapshot(7), pack.snapshot(7), 2e-5)
+    assert_same(alone.snapshot(7)["weights"], pack.snapshot(7)["weights"], 2e-5)
     assert not np.allclose(pack.policy(3).act([0.5, 0.5]), pack.policy(7).act([0.5, 0.5]))
 
 
@@ -70,7 +71,7 @@ class IgnoreFirstRow(Curriculum):
 
 def trained_and_block(algorithm, curriculum=None):
     model = train(make(algorithm), curriculum)
-    return model, model._block(torch.arange(64).view(2, 1, 32))
+    return model, toy.block_of(model, torch.arange(64).view(2, 1, 32))
 
 
 @every_algorithm
@@ -131,9 +132,9 @@ LESSONS = {  # settings, and expert episodes; the methods that learn values see 
     "rvs-return": ({"rate": 3e-3}, 150),
     "rvs-goal": ({"rate": 3e-3, "target": (0.0, 0.0)}, 150),
     "por": (GUIDED | {"alpha": 20}, 0),
-    "por-value": (GUIDED | {"alpha": 50}, 0),
+    "por-value": (GUIDED | {"value_weight": 50, "behaviour_rate": 1e-2}, 0),
     "dual-por": (GUIDED | {"alpha": 20}, 0),
-    "dual-por-maze": (GUIDED | {"alpha": 20}, 0),
+    "waypoint-por": (GUIDED | {"alpha": 20}, 0),
 }
 
 
@@ -142,5 +143,42 @@ def test_it_learns(algorithm):
     settings, expert = LESSONS[algorithm]
     model = make(algorithm, updates=800, **settings)
     train(model, source=toy.dataset(expert, 300 - expert), batch_size=128)
+    assert_learned(model.policy())
+
+
+def assert_learned(policy):
     idle, best = toy.mean_return(np.zeros_like), toy.mean_return(toy.optimal)
-    assert (toy.mean_return(model.policy().act) - idle) / (best - idle) > 0.75
+    assert (toy.mean_return(policy.act) - idle) / (best - idle) > 0.75
+
+
+@pytest.mark.parametrize("algorithm", ["td3bc", "iql"])
+def test_the_default_path_learns_compiled_in_bf16_with_seeds_in_threads(algorithm, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
+    settings, _ = LESSONS[algorithm]
+    pack, other = (
+        train(make(algorithm, updates=800, compiled=True, precision="bf16", seeds=seeds, **settings), **data)
+        for data in [{"source": toy.dataset(0, 300), "batch_size": 128}]
+        for seeds in ((0, 1), (2, 1))
+    )
+    assert pack._engine.compiled and pack._engine._parallel
+    assert_same(pack.snapshot(1)["weights"], other.snapshot(1)["weights"])
+    for seed in pack.seeds:
+        assert_learned(pack.policy(seed))
+
+
+@every_algorithm
+def test_it_records_its_imitation_error_and_any_values_and_weights(algorithm):
+    model, block = trained_and_block(algorithm)
+    model._engine.run(block, 0)
+    records = model.optimisers.take_records()
+    names = {name.partition("/")[0] for name in records}
+    assert "imitation_error" in names
+    assert bool(names & {"q", "value"}) == isinstance(model, ValueBased)
+    assert ("weight" in names) == ("por" in algorithm or algorithm == "iql")
+    assert all(records[f"{name}/mean"] < records[f"{name}/max"] for name in names)
+
+
+@pytest.mark.parametrize("algorithm", [name for name, (cls, _) in ALGORITHMS.items() if issubclass(cls, ValueBased)])
+def test_every_value_learner_takes_longer_steps(algorithm):
+    model = train(make(algorithm, horizon=3, discount=0.5))
+    assert toy.block_of(model, torch.tensor([[[0, 10, 11]]]))["discount"].flatten().tolist() == [0.125, 0.25, 0.5]

@@ -9,7 +9,7 @@ from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, S
 from cuorl_lightning.engine import Batch
 from cuorl_lightning.replay.episodes import Episodes, Sampler
 from cuorl_lightning.replay.transitions import Transitions
-from cuorl_lightning.spaces import Scaling
+from cuorl_lightning.spaces import Spaces
 from tests import toy
 
 
@@ -20,7 +20,7 @@ def episodes_of(lengths, returns=None, first=None, rewards=None, actions=None):
         rewards = rng.random(len(episode)) if returns is None else np.repeat(np.divide(returns, lengths), lengths)
     actions = rng.uniform(-1, 1, (len(episode), 1)) if actions is None else np.repeat(actions, lengths)[:, None]
     data = from_arrays(observations, actions, rewards, next_observations=observations, episode=episode)
-    return Episodes(data, Transitions(data, Scaling.fit(data)), np.arange(len(lengths)))
+    return Episodes(Transitions(data, Spaces.of(data)), np.arange(len(lengths)))
 
 
 def stage_of(episodes, index=9, count=10, uses=None):
@@ -137,12 +137,12 @@ def test_poor_data_changes_neither_the_scaling_nor_a_resumed_runs_own(tmp_path):
 
     good, poor = source("good", 0, 50), source("poor", 9, 0)
     model = toy.train(toy.make("bc"), CUORL(), source=[good, poor])
-    np.testing.assert_allclose(model.policy().scaling.observation_mean, good.observations.mean(0), atol=1e-6)
-    np.testing.assert_allclose(model.policy().scaling.observation_std, good.observations.std(0), rtol=1e-5)
+    np.testing.assert_allclose(model.policy().spaces.observation.centre, good.observations.mean(0), atol=1e-6)
+    np.testing.assert_allclose(model.policy().spaces.observation.spread, good.observations.std(0), rtol=1e-5)
     model.trainer.save_checkpoint(tmp_path / "run.ckpt")
     resumed = toy.train(toy.make("bc"), source=[good, poor], ckpt_path=tmp_path / "run.ckpt")
-    for scaling in (resumed.policy().scaling, resumed.data.transitions.scaling):
-        toy.assert_same(scaling.state_dict(), model.policy().scaling.state_dict())
+    for spaces in (resumed.policy().spaces, resumed.data.transitions.spaces):
+        toy.assert_same(spaces.state_dict(), model.policy().spaces.state_dict())
 
 
 def test_cuorl_keeps_everything_where_returns_say_little():

@@ -39,8 +39,8 @@ def test_ranks_draw_apart_stay_identical_and_equal_one_process_on_the_joined_bat
 
         pairs = zip(ours["blocks"], theirs["blocks"], strict=True)
         joined = [{name: torch.cat([a[name], b[name]], 2) for name in a} for a, b in pairs]
-        model, blocks = toy.make(algorithm, seeds=(0, 1)), iter([joined[0], *joined])
-        model._block = lambda _, blocks=blocks: next(blocks)
+        model, blocks = toy.make(algorithm, seeds=(0, 1)), iter(joined)
+        model.on_before_batch_transfer = lambda *_, blocks=blocks: next(blocks)
         toy.assert_same(toy.train(model, curriculum).state_dict(), ours["state"], 1e-4)
         assert torch.equal(model.data.uses, ours["uses"])
 

@@ -1,19 +1,23 @@
+import gc
 import math
 
 import pytest
 import torch
 from torch._inductor import config
 
+from cuorl_lightning.algorithms import BC
 from cuorl_lightning.engine import Engine, Learner, Optimisers, compiler, hardware
+from cuorl_lightning.errors import UserError
 from cuorl_lightning.networks import MLP, Blueprint
-from tests.toy import assert_same, make, train
+from cuorl_lightning.spaces import Spaces
+from tests.toy import assert_same, block_of, make, train
 
 
 class Regression(Learner):
     def __init__(self):
         super().__init__()
-        self.network = MLP(Blueprint([0], 3, 1), 3, (8,), 1)
-        self.optimisers = Optimisers(self, 20)
+        self.network = MLP(Blueprint([0], Spaces.unscaled(3, 1)), 3, (8,), 1)
+        self.optimisers = Optimisers(self, 1, 20)
 
     def loss(self, observation, reward):
         return (self.network(observation).squeeze(-1) - reward).square()
@@ -25,7 +29,7 @@ class Regression(Learner):
 def test_adam_and_its_schedule_match_torch():
     torch.manual_seed(0)
     block = dict.fromkeys(
-        ("action", "reward", "next_observation", "alive", "has_next", "noise"), torch.randn(20, 1, 16)
+        ("action", "reward", "next_observation", "discount", "has_next", "noise"), torch.randn(20, 1, 16)
     )
     block["observation"] = torch.randn(20, 1, 16, 3)
     ours, theirs = Regression(), Regression()
@@ -55,7 +59,7 @@ def test_the_fast_float32_route_keeps_float32_accuracy():
 
 def test_bf16_stays_near_fp32_and_keeps_float32_state():
     exact, reduced = (train(make("td3bc", precision=precision)) for precision in ("fp32", "bf16"))
-    assert {tensor.dtype for tensor in reduced.snapshot(0).values()} == {torch.float32}
+    assert {tensor.dtype for tensor in reduced.snapshot(0)["weights"].values()} == {torch.float32}
     losses = [model.journal.latest("loss/critic")[0] for model in (exact, reduced)]
     assert losses[0] != losses[1] and math.isclose(*losses, rel_tol=0.01)
 
@@ -72,8 +76,71 @@ def test_stages_and_stopped_seeds_cause_no_recompilation(monkeypatch):
     monkeypatch.setattr(compiler, "compile_graph", lambda graph, *_: graphs.append(graph) or graph)
     model = train(make("td3bc", compiled=True, seeds=(0, 1, 2), updates=30), "cuorl", stages=7)
     assert len(graphs) == model.period
-    before = [model.snapshot(seed) for seed in model.seeds]
-    model._engine.run(model._block(torch.zeros(2, 3, 32, dtype=torch.int64)), 0, resting=[1])
-    assert_same(before[1], model.snapshot(1))
+    before = [model.snapshot(seed)["weights"] for seed in model.seeds]
+    model._engine.run(block_of(model, torch.zeros(2, 3, 32, dtype=torch.int64)), 0, resting=[1])
+    assert_same(before[1], model.snapshot(1)["weights"])
     with pytest.raises(AssertionError):
-        assert_same(before[2], model.snapshot(2))
+        assert_same(before[2], model.snapshot(2)["weights"])
+
+
+class Tower(BC):
+    """Two networks on one loss, unless a fault is asked for."""
+
+    fault: str = ""
+
+    def build(self, blueprint):
+        self.encoder, self.actor = MLP(blueprint, 2, (8,), 2), MLP(blueprint, 2, (8,), 2)
+        if self.fault == "torch layer":
+            self.encoder = torch.nn.Linear(2, 1)
+        if self.fault == "bare weight":
+            self.gain = blueprint.constant(1)
+
+    def update(self, batch, step):
+        loss = (self.act(batch.observation) - batch.action).square().mean(-1)
+        step.record("reward", batch.reward)
+        networks = {"idle": self.actor, "part": self.actor.head}.get(self.fault, [self.encoder, self.actor])
+        step.minimise(networks, loss.mean() if self.fault == "reduced" else loss, 0.01)
+
+    def act(self, observation):
+        return self.actor(self.encoder(observation))
+
+
+def test_one_loss_steps_several_networks_as_one_adam_would():
+    model = train(Tower(updates=1, compiled=False, precision="fp32"))
+    twin, block = Tower(), next(model.data.replay.blocks([1], None, 0, 0))
+    twin.build(Blueprint([0], model.data.spaces))
+    (twin.act(block["observation"][0]) - block["action"][0]).square().mean().backward()
+    torch.optim.Adam(twin.parameters(), 0.01).step()
+    assert_same(model.snapshot(0)["weights"], twin.state_dict(), 1e-5)
+
+
+def test_records_are_each_seeds_mean_and_largest_value():
+    model = train(Tower(updates=1, seeds=(0, 1), compiled=False))
+    block = next(model.data.replay.blocks([5]))
+    model._engine.run(block, 0)
+    expected = {"reward/mean": block["reward"].mean((0, 2)), "reward/max": block["reward"].amax((0, 2))}
+    assert_same(model.optimisers.take_records(), expected, 1e-6)
+    assert not model.optimisers.take_records()
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("idle", "Tower.update never steps encoder"),
+        ("torch layer", "Tower.encoder.weight has no seed axis"),
+        ("bare weight", "Tower.gain is in no network"),
+        ("part", "takes trainable attributes"),
+        ("reduced", r"must be \[seeds, batch\]"),
+    ],
+)
+def test_an_update_that_cannot_learn_is_refused(fault, message):
+    with pytest.raises(UserError, match=message):
+        train(Tower(updates=1, fault=fault))
+
+
+def test_nothing_is_collected_during_a_capture():
+    model = train(make("bc"))
+    collecting = []
+    model._engine._cuda_graphs[0, 1] = lambda *_: collecting.append(gc.isenabled())
+    model._engine._replay(next(model.data.replay.blocks([1])), 0)
+    assert collecting == [False] and gc.isenabled()

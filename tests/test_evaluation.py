@@ -63,7 +63,7 @@ def test_intervals():
 
 
 def constant_policy(model, action):
-    weights = {name: torch.zeros_like(tensor) for name, tensor in model.snapshot(0).items()}
+    weights = {name: torch.zeros_like(tensor) for name, tensor in model.snapshot(0)["weights"].items()}
     weights["actor.head.bias"] += np.arctanh(action)
     return model.policy(0, weights)
 
@@ -77,12 +77,12 @@ def test_fitted_q_finds_known_values(monkeypatch):
     model = train(make("bc"), source=data, holdout=0.2)
     training, held_out = model.data.episodes, model.data.held_out
     assert len(held_out) == 20 and not set(held_out.starts.tolist()) & set(training.starts.tolist())
-    judge = fqe.OfflineJudge(training, held_out, 800, compiled=False)
+    judge = fqe.FittedQEvaluation(training, held_out, 800, compiled=False)
     estimates = [judge.estimate(policy) for policy in (constant_policy(model, 0.6), None)]
     assert [estimate.value for estimate in estimates] == pytest.approx([8, 5], abs=0.4)
     assert not any(estimate.diverged for estimate in estimates)
     assert judge.action_distance(constant_policy(model, 0.0)) == pytest.approx(0.5, abs=0.05)
-    judge._bounds = (0, 3)
+    judge._bounds = (0, 1)
     assert judge.estimate(None).diverged
 
 

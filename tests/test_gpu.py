@@ -1,12 +1,14 @@
 """The CUDA path. `make gpu` runs these and the benchmark."""
 
+import gc
+
 import pytest
 import torch
 
 from cuorl_lightning.callbacks import Evaluation, Results
 from cuorl_lightning.engine import Engine
 from tests.test_contract import SaveAfterTwoStages
-from tests.toy import ALGORITHMS, CURRICULA, ENV, assert_same, make, train
+from tests.toy import ALGORITHMS, CURRICULA, ENV, assert_same, block_of, make, train
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
 
@@ -32,7 +34,7 @@ def test_the_schedule_advances_under_replay():
     model = on_gpu("iql")
     assert model.optimisers["actor"].steps.tolist() == [24, 24]
     model.to("cuda")
-    engine, block = Engine(model), model._block(torch.zeros(1, 2, 32, dtype=torch.int64, device="cuda"))
+    engine, block = Engine(model), block_of(model, torch.zeros(1, 2, 32, dtype=torch.int64, device="cuda"))
     for steps, moves in ((0, True), (0, True), (0, True), (24, False)):  # the cosine has reached 0 at 24
         model.optimisers["actor"].steps.fill_(steps)
         before = model.actor.log_std.clone()
@@ -50,3 +52,13 @@ def test_a_run_delivers_a_policy(env, tmp_path):
     model = on_gpu("dual-por", callbacks=[Evaluation(fqe_updates=200), Results(tmp_path)], env=env)
     assert len(model.journal.curves[1]["score" if env else "action_distance"]) == 6
     assert (tmp_path / "policies" / "seed_1.pt").exists()
+
+
+def test_a_second_fit_survives_the_collection_of_the_first():
+    threshold = gc.get_threshold()
+    gc.set_threshold(1)
+    try:
+        first, second = (dict(on_gpu("bc").state_dict()) for _ in range(2))
+    finally:
+        gc.set_threshold(*threshold)
+    assert_same(first, second, 1e-5)

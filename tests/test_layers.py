@@ -17,7 +17,7 @@ LAYERS = [
     {"spaces"},
     {"data", "envs", "config"},
     {"system", "settings"},
-    {"errors"},
+    {"errors", "upgrades"},
 ]
 DEPTH = {name: depth for depth, layer in enumerate(LAYERS) for name in layer}
 LIGHTNING_USERS = {"commands", "callbacks", "algorithms", "training"}

@@ -12,8 +12,9 @@ from torchrl.modules import IndependentNormal, ProbabilisticActor, TanhNormal
 from torchrl.objectives import CQLLoss, IQLLoss, TD3BCLoss
 
 from cuorl_lightning.engine import Batch
-from cuorl_lightning.engine.losses import expectile_loss
+from cuorl_lightning.engine.losses import advantage_weight
 from cuorl_lightning.networks import Blueprint
+from cuorl_lightning.spaces import Spaces
 from tests.toy import make
 
 ROWS, OBSERVATIONS, ACTIONS = 24, 4, 3
@@ -23,7 +24,7 @@ def built(algorithm, **settings):
     """A model whose targets and spreads differ from their starting values, and a batch for it."""
     torch.manual_seed(0)
     model = make(algorithm, **settings)
-    model.build(Blueprint([0], OBSERVATIONS, ACTIONS))
+    model.build(Blueprint([0], Spaces.unscaled(OBSERVATIONS, ACTIONS)))
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     batch = Batch(
@@ -31,11 +32,34 @@ def built(algorithm, **settings):
         action=torch.rand(1, ROWS, ACTIONS) * 1.8 - 0.9,
         reward=torch.randn(1, ROWS),
         next_observation=torch.randn(1, ROWS, OBSERVATIONS),
-        alive=(torch.arange(ROWS) % 4 > 0).float()[None],
+        discount=0.99 * (torch.arange(ROWS) % 4 > 0).float()[None],
         has_next=(torch.arange(ROWS) % 8 > 0).float()[None],
         noise=torch.randn(1, ROWS, *model.noise_shape(OBSERVATIONS, ACTIONS)),
     )
     return model, batch
+
+
+class Recorder:
+    """Stands in for the engine through one update, and keeps each network's loss and what was done in which order."""
+
+    def __init__(self, model, batch, progress=1.0, phase=None):
+        self.losses, self.calls, self._progress = {}, [], progress
+        self.phase = model.period - 1 if phase is None else phase
+        self._names = {network: name for name, network in model.named_children()}
+        model.update(batch, self)
+
+    def minimise(self, network, loss, rate, cosine=False):
+        self.losses[network] = loss
+        self.calls.append((self._names[network], rate, *["cosine"] * cosine))
+
+    def track(self, target, network, polyak):
+        self.calls.append((self._names[target], self._names[network], polyak))
+
+    def progress(self, network):
+        return torch.tensor([[self._progress]])
+
+    def record(self, name, values):
+        pass
 
 
 class Plain(nn.Module):
@@ -74,7 +98,7 @@ def set_targets(parameters, modules):
 
 
 def as_tensordict(batch):
-    ended = batch.alive[0, :, None] == 0
+    ended = batch.discount[0, :, None] == 0
     following = {"observation": batch.next_observation[0], "reward": batch.reward[0, :, None]}
     columns = {"observation": batch.observation[0], "action": batch.action[0]}
     return TensorDict(columns | {"next": following | {"done": ended, "terminated": ended}}, [ROWS])
@@ -94,9 +118,9 @@ def test_td3bc_matches_torchrl(monkeypatch):
     loss.target_actor_network_params.data.update_(TensorDict.from_module(target).data)
     set_targets(loss.target_qvalue_network_params, twins(model.target_critic))
     monkeypatch.setattr(torch, "randn_like", lambda _: batch.noise[0])
-    reference = loss(as_tensordict(batch))
-    close(model.critic_loss(batch).mean(), reference["loss_qvalue"])
-    close(model.actor_loss(batch).mean(), reference["loss_actor"])
+    reference, losses = loss(as_tensordict(batch)), Recorder(model, batch).losses
+    close(losses[model.critic].mean(), reference["loss_qvalue"])
+    close(losses[model.actor].mean(), reference["loss_actor"])
 
 
 def test_iql_matches_torchrl():
@@ -111,10 +135,10 @@ def test_iql_matches_torchrl():
     value = TensorDictModule(Plain(model.value), ["observation"], ["state_value"])
     loss = IQLLoss(actor, twins(model.critic), value, loss_function="l2", temperature=3.0, expectile=0.7)
     set_targets(loss.target_qvalue_network_params, twins(model.target_critic))
-    reference, advantage = loss(as_tensordict(batch)), model.advantage(batch)
-    close(expectile_loss(advantage, 0.7).mean(), reference["loss_value"])
-    close(model.actor_loss(batch, advantage).mean(), reference["loss_actor"])
-    close(model.critic_loss(batch).mean(), reference["loss_qvalue"])
+    reference, losses = loss(as_tensordict(batch)), Recorder(model, batch).losses
+    close(losses[model.value].mean(), reference["loss_value"])
+    close(losses[model.actor].mean(), reference["loss_actor"])
+    close(losses[model.critic].mean(), reference["loss_qvalue"])
 
 
 def test_tanh_gaussian_matches_torchrl():
@@ -155,22 +179,80 @@ def test_cql_matches_torchrl(algorithm, monkeypatch):
     monkeypatch.setattr(torch.Tensor, "uniform_", lambda self, *_: torch.erf(per_row(self) / math.sqrt(2)))
     reference = loss(as_tensordict(batch))
 
-    critic_loss, gap = model.critic_loss(batch)
+    (critic_loss, _, gap), losses = model.critic_loss(batch), Recorder(model, batch).losses
     close((critic_loss - model.penalty(gap).sum(1)).mean(), reference["loss_qvalue"])
     close(5.0 * gap.sum(1).mean(), reference["loss_cql"])
-    action, log_prob = model.actor.sample(batch.observation, batch.noise[:, :, -1])
-    close(model.actor_loss(batch, action, log_prob).mean(), reference["loss_actor"])
-    close(model.entropy_weight.entropy_loss(log_prob, action).mean(), reference["loss_alpha"])
+    close(losses[model.actor].mean(), reference["loss_actor"])
+    close(losses[model.entropy_weight].mean(), reference["loss_alpha"])
 
 
-def test_cql_multiplier_holds_the_gap():
-    model, _ = built("cql-antmaze", conservatism=5.0)
-    model.multiplier.log.data.fill_(math.log(2))
-    close(model.penalty(torch.tensor([[[0.3, 1.8]]])), [2 * 5 * -0.5, 2 * 5 * 1.0])
+def test_cql_in_a_maze_backs_up_clips_and_multiplies_as_corl_does():
+    """With different noise for each sample, which the comparison with TorchRL cannot have."""
+    model, batch = built("cql-antmaze", conservatism=5.0)
+    model.target_critic.layers[0].weight.data[:, :, OBSERVATIONS:] *= 20  # so that the critics disagree on actions
+    s, a, r, following, discount, _ = columns(batch)
+    noise = batch.noise[0].double().numpy().transpose(1, 0, 2)
+
+    def drawn(states, draws):
+        mean, log_std = np.split(array(model.actor.network, states), 2, -1)
+        actions = np.tanh(mean + np.exp(log_std) * draws)
+        return actions, (-0.5 * draws**2 - log_std - 0.5 * np.log(2 * np.pi) - np.log(1 - actions**2)).sum(-1)
+
+    uniform = np.vectorize(math.erf)(noise[:3] / 2**0.5), np.full((3, ROWS), np.log(0.5**ACTIONS))
+    proposals = uniform, drawn(s, noise[3:6]), drawn(following, noise[6:9])
+    target = r + discount * np.max([lower_value(model.target_critic, np.c_[following, b]) for b in proposals[2][0]], 0)
+    multiplier, errors, gaps = model.multiplier.log.exp().item(), [], []
+    for member in (0, 1):
+        logged = array(model.critic, s, a, member=member)
+        pairs = [pair for proposal in proposals for pair in zip(*proposal, strict=True)]
+        mass = sum(np.exp(array(model.critic, s, b, member=member) - log_density) for b, log_density in pairs)
+        errors.append((logged - target) ** 2)
+        gaps.append(np.log(mass) - logged)
+    model.lowest_gap = np.median(gaps)
+    penalties = multiplier * 5 * (np.maximum(gaps, model.lowest_gap) - 0.8)
+    losses = Recorder(model, batch).losses
+    close(losses[model.critic], np.sum(errors + penalties, 0))
+    close(losses[model.multiplier], -penalties.mean(0))
+
+
+RATES = {"actor_rate": 1, "critic_rate": 2, "polyak": 0.5}
+GUIDE_RATES = {"value_rate": 1, "policy_rate": 2, "behaviour_rate": 3, "polyak": 0.5}
+CRITIC, TRACK_CRITIC = ("critic", 2), ("target_critic", "critic", 0.5)
+AFTER_VALUE = [("guide", 2, "cosine"), ("target_value", "value", 0.5), ("execute", 2, "cosine")]
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "settings", "phase", "calls"),
+    [
+        ("td3bc", RATES, 0, [CRITIC]),
+        ("td3bc", RATES, 1, [CRITIC, ("actor", 1), ("target_actor", "actor", 0.5), TRACK_CRITIC]),
+        ("iql", {"rate": 2, "polyak": 0.5}, 0, [("value", 2), ("actor", 2, "cosine"), CRITIC, TRACK_CRITIC]),
+        ("cql", RATES, 0, [CRITIC, ("actor", 1), ("entropy_weight", 1), TRACK_CRITIC]),
+        ("cql-antmaze", RATES, 0, [CRITIC, ("multiplier", 2), ("actor", 1), ("entropy_weight", 1), TRACK_CRITIC]),
+        ("dual-por", GUIDE_RATES, 0, [("value", 1), *AFTER_VALUE]),
+        ("por-value", GUIDE_RATES, 0, [("value", 1), ("behaviour", 3), *AFTER_VALUE]),
+        ("waypoint-por", GUIDE_RATES, 0, [("value", 1, "cosine"), *AFTER_VALUE]),
+    ],
+)
+def test_networks_step_in_order_each_at_its_own_rate(algorithm, settings, phase, calls):
+    assert Recorder(*built(algorithm, **settings), phase=phase).calls == calls
+
+
+def test_weights_are_capped_and_pass_no_gradient():
+    weight = advantage_weight(torch.tensor([-1.0, 1.0, 9.0], requires_grad=True), 2)
+    close(weight, [math.exp(-2), math.exp(2), 100])
+    assert not weight.requires_grad
+
+
+@pytest.mark.parametrize(("algorithm", "network"), [("iql", "value"), ("td3bc", "actor"), ("cql", "actor")])
+def test_a_critics_target_passes_no_gradient(algorithm, network):
+    model, batch = built(algorithm)
+    Recorder(model, batch).losses[model.critic].sum().backward()
+    assert all(parameter.grad is None for parameter in getattr(model, network).parameters())
 
 
 def columns(batch):
-    names = "observation", "action", "reward", "next_observation", "alive", "has_next"
+    names = "observation", "action", "reward", "next_observation", "discount", "has_next"
     return (getattr(batch, name)[0].double().numpy() for name in names)
 
 
@@ -183,28 +265,12 @@ def lower_value(network, states):
     return np.minimum(array(network, states, member=0), array(network, states, member=1))
 
 
-class Recorder:
-    """Stands in for the engine, and keeps each network's loss."""
-
-    def __init__(self, progress=1.0):
-        self.losses, self._progress = {}, progress
-
-    def minimise(self, network, loss, rate, cosine=False):
-        self.losses[network] = loss
-
-    def progress(self, network):
-        return torch.tensor([[self._progress]])
-
-    def track(self, *_):
-        pass
-
-
 @pytest.mark.parametrize(("algorithm", "guides", "alpha"), [("por", 1, 10), ("dual-por", 2, 1)])
 def test_por_losses_follow_equation_1(algorithm, guides, alpha):
     model, batch = built(algorithm)
-    model.update(batch, step := Recorder())
-    s, a, r, following, alive, has_next = columns(batch)
-    target = r + 0.99 * alive * lower_value(model.target_value, following)
+    step = Recorder(model, batch)
+    s, a, r, following, discount, has_next = columns(batch)
+    target = r + discount * lower_value(model.target_value, following)
     errors = [target - array(model.value, s, member=member) for member in (0, 1)]
     close(step.losses[model.value], sum(np.abs(0.9 - (error < 0)) * error**2 for error in errors) / 2)
 
@@ -218,13 +284,17 @@ def test_por_losses_follow_equation_1(algorithm, guides, alpha):
 
 
 def test_the_value_maximising_guide_starts_after_pretraining():
-    model, batch = built("por-value", alpha=5.0)
+    model, batch = built("por-value", value_weight=5.0)
     s, _, _, following, _, has_next = columns(batch)
     behaviour = array(model.behaviour.mean, s), model.behaviour.log_std[0, 0]
-    model.update(batch, early := Recorder(progress=0.1))
+    early = Recorder(model, batch, progress=0.1)
     close(early.losses[model.behaviour], -np.log(density(following, *behaviour)) * has_next)
+    close(
+        early.losses[model.guide],
+        -np.log(density(following, array(model.guide.mean, s), model.guide.log_std[0, 0])) * has_next,
+    )
 
-    model.update(batch, late := Recorder(progress=0.5))
+    late = Recorder(model, batch, progress=0.5)
     goal = array(model.guide.mean, s) + (model.guide.log_std[0, 0].exp() * batch.noise[0, :, 0]).detach().numpy()
     value = lower_value(model.value, goal)
     close(late.losses[model.guide], -5 * value / np.abs(value).mean() - np.log(density(goal, *behaviour)))
@@ -243,11 +313,11 @@ def test_dual_por_follows_equation_2(eta):
 
 
 def test_the_maze_form_plans_on_positions_with_offsets_and_a_mixture():
-    model, batch = built("dual-por-maze", horizon=5, alpha=2.0, position=(3, 1), jitter=0.0, wavelengths=())
-    model.update(batch, step := Recorder())
-    s, a, r, following, alive, has_next = columns(batch)
+    model, batch = built("waypoint-por", horizon=5, alpha=2.0, position=(3, 1), jitter=0.0, wavelengths=())
+    step = Recorder(model, batch)
+    s, a, r, following, discount, has_next = columns(batch)
     body, place, later = s[:, [0, 2]], s[:, [3, 1]], following[:, [3, 1]]
-    residual = r + 0.99 * alive * lower_value(model.target_value, later) - lower_value(model.value, place)
+    residual = r + discount * lower_value(model.target_value, later) - lower_value(model.value, place)
     offsets = [array(model.guide.mean, place, member=member) for member in (0, 1)]
     mixture = sum(density(later - place, *guide) for guide in zip(offsets, model.guide.log_std[0], strict=True))
     close(step.losses[model.guide], -np.exp(2 * residual / 5) * np.log(mixture) * has_next)
@@ -259,35 +329,36 @@ def test_the_maze_form_plans_on_positions_with_offsets_and_a_mixture():
 
 
 def test_jitter_moves_where_a_guide_starts_and_not_where_it_aims():
-    model, batch = built("por", position=(3, 1), jitter=0.5)
+    model, batch = built("waypoint-por", position=(3, 1), jitter=0.5, guides=1, alpha=0.0, wavelengths=())
     s, _, _, following, _, has_next = columns(batch)
     start = s[:, [3, 1]] + 0.5 * batch.noise[0, :, 0].numpy()
     likelihood = density(following[:, [3, 1]] - start, array(model.guide.mean, start), model.guide.log_std[0, 0])
-    close(model.imitation_loss(model.guide, batch), -np.log(likelihood) * has_next)
+    close(Recorder(model, batch).losses[model.guide], -np.log(likelihood) * has_next)
 
 
 def test_values_and_guides_see_a_sine_and_a_cosine_per_wavelength():
-    model, batch = built("por", position=(3, 1), wavelengths=(8.0, 3.0))
+    model, batch = built("waypoint-por", position=(3, 1), wavelengths=(8.0, 3.0), guides=1)
     place = next(columns(batch))[:, [3, 1]]
     waves = np.hstack([wave(2 * np.pi * place / length) for length in (8, 3) for wave in (np.sin, np.cos)])
     close(model.state_value(batch.observation), lower_value(model.value, waves))
-    close(model.goal(batch.observation), place + array(model.guide.mean, waves))
+    close(model.goal(model.place(batch.observation)), place + array(model.guide.mean, waves))
 
 
 def test_rebrac_penalises_both_actor_and_target():
     model, batch = built("rebrac", actor_penalty=0.3, critic_penalty=0.2)
     logged_next = torch.rand(1, ROWS, ACTIONS)
     batch.extra.update(next_action=logged_next, has_next_action=batch.has_next)
-    s, a, r, following, alive, known = columns(batch)
+    s, a, r, following, discount, known = columns(batch)
     noise = np.clip(0.2 * batch.noise[0].numpy(), -0.5, 0.5)
     next_action = np.clip(np.tanh(array(model.target_actor, following)) + noise, -1, 1)
     next_value = lower_value(model.target_critic, np.hstack([following, next_action]))
-    target = r + 0.99 * alive * (next_value - 0.2 * known * ((next_action - logged_next[0].numpy()) ** 2).sum(1))
-    close(model.critic_loss(batch), sum((array(model.critic, s, a, member=i) - target) ** 2 for i in (0, 1)))
+    target = r + discount * (next_value - 0.2 * known * ((next_action - logged_next[0].numpy()) ** 2).sum(1))
+    losses = Recorder(model, batch).losses
+    close(losses[model.critic], sum((array(model.critic, s, a, member=i) - target) ** 2 for i in (0, 1)))
 
     action = np.tanh(array(model.actor, s))
     value = lower_value(model.critic, np.hstack([s, action]))
-    close(model.actor_loss(batch), 0.3 * ((action - a) ** 2).sum(1) - value / np.abs(value).mean())
+    close(losses[model.actor], 0.3 * ((action - a) ** 2).sum(1) - value / np.abs(value).mean())
 
 
 @pytest.mark.parametrize("algorithm", ["bc", "rvs-return"])
@@ -295,4 +366,7 @@ def test_imitation_is_a_mean_squared_error(algorithm):
     model, batch = built(algorithm)
     batch.extra["outcome"] = torch.rand(1, ROWS, 1)
     inputs = [batch.observation[0], *([batch.extra["outcome"][0]] if algorithm != "bc" else [])]
-    close(model.actor_loss(batch), ((np.tanh(array(model.actor, *inputs)) - batch.action[0].numpy()) ** 2).mean(1))
+    close(
+        Recorder(model, batch).losses[model.actor],
+        ((np.tanh(array(model.actor, *inputs)) - batch.action[0].numpy()) ** 2).mean(1),
+    )

@@ -36,7 +36,7 @@ def outcome(path):
     logs = sorted(folder.tensorboard.glob("events.*"))
     events = [event for log in logs for event in LegacyEventFileLoader(str(log)).Load()]
     scalars = sorted((value.tag, event.step, value.simple_value) for event in events for value in event.summary.value)
-    tensors = [checkpoint["state_dict"], checkpoint["OfflineData"], *policies]
+    tensors = [checkpoint["state_dict"], checkpoint["data"]["uses"], *policies]
     return tensors, folder.read_results()["seeds"], repr(scalars)
 
 

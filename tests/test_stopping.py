@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from lightning import Callback
 
-from cuorl_lightning.callbacks import SecretaryStopping
+from cuorl_lightning import Policy
+from cuorl_lightning.callbacks import Evaluation, Results, SecretaryStopping
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.secretary import watched_count
-from tests.toy import assert_same, make, train
+from cuorl_lightning.training.run_folder import RunFolder
+from tests.toy import ENV, assert_same, dataset, make, train
 
 
 def stops_at(scores, ceiling=None, **settings):
@@ -74,7 +76,7 @@ class Scripted(Callback):
         for seed in model.journal.running:
             model.journal.curves[seed]["loss/actor"][-1] = (model.journal.updates, float(stage >= (4, 7)[seed]))
         if stage == 4:
-            self.at_first_stop = model.snapshot(0)
+            self.at_first_stop = model.snapshot(0)["weights"]
 
 
 def test_each_seed_stops_on_its_own_and_keeps_that_policy():
@@ -82,8 +84,22 @@ def test_each_seed_stops_on_its_own_and_keeps_that_policy():
     model = train(make("bc", seeds=(0, 1), updates=20), callbacks=[script, rule], stages=10)
     assert model.journal.stopped_at == {0: 8, 1: 14}
     assert model.journal.updates == 14
-    assert_same(model.snapshot(0), script.at_first_stop)
+    assert_same(model.snapshot(0)["weights"], script.at_first_stop)
     assert np.array_equal(model.journal.curves[0]["stop_threshold"], [(8, 0)])
+
+
+def test_the_printed_rule_delivers_the_policy_that_triggered_it_also_with_overlap(tmp_path):
+    rows, weights = [], []
+    for overlap in (False, True):
+        evaluation = Evaluation(count=10, episodes=30, final_episodes=4, deliver="last", overlap=overlap)
+        callbacks = [Results(tmp_path / str(overlap)), evaluation, SecretaryStopping(rule="printed")]
+        train(make("bc", updates=50, rate=3e-3), source=dataset(40, 0), env=ENV, stages=10, callbacks=callbacks)
+        folder = RunFolder(tmp_path / str(overlap))
+        rows += folder.seed_rows()
+        weights.append(Policy.load(folder.policy(0)).state_dict())
+    assert_same(*weights)
+    assert rows[0]["delivered_updates"] == rows[1]["delivered_updates"] == rows[0]["updates"] == rows[1]["updates"] - 5
+    assert (rows[0]["score"], rows[0]["curves"]["score"]) == (rows[1]["score"], rows[1]["curves"]["score"])
 
 
 def test_an_unknown_metric_is_refused_before_training():

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from cuorl_lightning import Policy
+from cuorl_lightning.algorithms import CQL
 from cuorl_lightning.cli import main
 from tests import toy
 
@@ -38,3 +39,36 @@ def test_a_setting_that_is_newer_than_a_run_cannot_change_it(tmp_path, monkeypat
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit, match="horizon was 1, now 5"):
         main(["fit", "--config", "run/config.yaml", "--model.horizon=5"])
+
+
+def assert_acts_as_stored(policy, stored):
+    expected = json.loads((stored / "actions.json").read_text())
+    np.testing.assert_allclose(policy.act(expected["observations"]), expected["actions"], atol=1e-5)
+
+
+@pytest.mark.parametrize("by", ["its config", "its first command"])
+@pytest.mark.parametrize("stored", [path for path in STORED if (path / "halfway.ckpt").exists()], ids=lambda p: p.name)
+def test_an_unfinished_run_ends_as_it_would_have(stored, by, tmp_path, monkeypatch):
+    """Their tables have columns that were sorted, a wild cell, a `done` that was terminal, and a telling folder."""
+    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    [before] = json.loads((tmp_path / "run/results.json").read_text())["seeds"]
+    (tmp_path / "run/results.json").unlink()
+    shutil.rmtree(tmp_path / "run/policies")
+    shutil.copy("halfway.ckpt", "run/checkpoint.ckpt")
+    first_command = json.loads((tmp_path / "actions.json").read_text())["command"]
+    main(["fit", "--config", "run/config.yaml"] if by == "its config" else first_command)
+    assert_acts_as_stored(Policy.load("run/policies/seed_0.pt"), stored)
+    results = json.loads((tmp_path / "run/results.json").read_text())
+    assert (results["algorithm"] == "WaypointPOR") == stored.name.endswith("maze")
+    for name, curve in before["curves"].items():
+        np.testing.assert_allclose(results["seeds"][0]["curves"][name], curve, rtol=1e-4)
+    main(["fit", "--config", "run/config.yaml"])
+
+
+def test_a_stored_checkpoint_keeps_its_columns_and_rewards_in_python_too():
+    stored = toy.ROOT / "tests/stored/format-1-table"
+    model = CQL(updates=40, hidden=(4,), critic_hidden=(4,), samples=2, compiled=False, precision="fp32")
+    toy.train(model, source=stored / "log.csv", batch_size=16, ckpt_path=stored / "halfway.ckpt")
+    [row] = json.loads((stored / "run/results.json").read_text())["seeds"]
+    np.testing.assert_allclose(model.journal.curves[0]["loss/critic"], row["curves"]["loss/critic"], rtol=1e-4)

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+import pytest
 import torch
 from lightning import Trainer
 
 from cuorl_lightning import OfflineData, from_arrays
-from cuorl_lightning.algorithms import BC, CQL, IQL, POR, TD3BC, DualPOR, ReBRAC, RvS
+from cuorl_lightning.algorithms import BC, CQL, IQL, POR, TD3BC, DualPOR, ReBRAC, RvS, WaypointPOR
+from cuorl_lightning.cli import main
 from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, Selection, Weighting
 
 ROOT = Path(__file__).parents[1]
@@ -18,7 +20,8 @@ REAL = ROOT.parent / "shared" / "data" / "real"
 ENV, STEPS = "tests.toy:Point-v0", 12
 SMALL = (16, 16)
 MAZE_SWITCHES = {"mixture": True, "weighted_execute": False, "eta": 1.0, "jitter": 0.02, "value_cosine": True}
-MAZE_SWITCHES |= {"wavelengths": (16.0, 8.0)}
+MAZE_SWITCHES |= {"wavelengths": (16.0, 8.0), "alpha": 1.0, "discount": 0.99, "polyak": 0.005, "layer_norm": False}
+MAZE_SWITCHES |= {"value_rate": 1e-4, "policy_rate": 1e-3}
 ALGORITHMS = {
     "bc": (BC, {}),
     "td3bc": (TD3BC, {}),
@@ -31,7 +34,7 @@ ALGORITHMS = {
     "por": (POR, {"execute_hidden": SMALL}),
     "por-value": (POR, {"execute_hidden": SMALL, "guide_objective": "value", "pretraining": 0.3}),
     "dual-por": (DualPOR, {"execute_hidden": SMALL}),
-    "dual-por-maze": (DualPOR, {"execute_hidden": SMALL, "horizon": 2, "position": (1, 0)} | MAZE_SWITCHES),
+    "waypoint-por": (WaypointPOR, {"execute_hidden": SMALL, "horizon": 2, "position": (1, 0)} | MAZE_SWITCHES),
 }
 CURRICULA = {
     "cuorl": CUORL,
@@ -121,8 +124,22 @@ def train(model, curriculum=None, *, source=None, callbacks=(), ckpt_path=None, 
     return model
 
 
+def block_of(model, rows):
+    """The block that these rows [updates, seeds, batch] make, with seeded noise."""
+    noise = torch.randn(*rows.shape, *model.data.replay.noise_shape, generator=torch.Generator().manual_seed(0))
+    return model.data.replay.block(rows, noise.to(rows.device))
+
+
 def assert_same(first, second, tolerance=0.0):
     torch.testing.assert_close(dict(first), dict(second), rtol=0, atol=tolerance)
+
+
+def refusal(*arguments):
+    with pytest.raises(SystemExit) as stopped:
+        main([str(argument) for argument in arguments])
+    message = stopped.value.code
+    assert message.startswith("Error: ") and "\n" not in message
+    return message
 
 
 def fit_arguments(source, run_dir, *more, config="td3bc"):

@@ -9,9 +9,11 @@ from tests.toy import CASES, make, train
 
 
 class KeepBlocks(Callback):
-    def on_train_start(self, trainer, model):
-        self.blocks, make_block = [], model._block
-        model._block = lambda rows: self.blocks.append(make_block(rows)) or self.blocks[-1]
+    def __init__(self):
+        self.blocks = []
+
+    def on_train_batch_start(self, trainer, model, block, index):
+        self.blocks.append(block)
 
 
 if __name__ == "__main__":
@@ -19,5 +21,5 @@ if __name__ == "__main__":
     for algorithm, curriculum, compiled in [*((*case, False) for case in CASES), ("iql", "weighting", True)]:
         keep, model = KeepBlocks(), make(algorithm, seeds=(0, 1), compiled=compiled)
         train(model, curriculum, callbacks=[keep], trainer={"strategy": "ddp", "devices": 2})
-        seen[algorithm, curriculum] = {"state": model.state_dict(), "uses": model.data.uses, "blocks": keep.blocks[1:]}
+        seen[algorithm, curriculum] = {"state": model.state_dict(), "uses": model.data.uses, "blocks": keep.blocks}
     torch.save(seen, f"{sys.argv[1]}/{model.global_rank}.pt")

@@ -1,6 +1,6 @@
 """One file per algorithm, each stating its networks, its losses in update order, and how it acts."""
 
-from cuorl_lightning.algorithms.base import Algorithm
+from cuorl_lightning.algorithms.base import Algorithm, ValueBased
 from cuorl_lightning.algorithms.bc import BC
 from cuorl_lightning.algorithms.cql import CQL
 from cuorl_lightning.algorithms.dual_por import DualPOR
@@ -9,5 +9,6 @@ from cuorl_lightning.algorithms.por import POR
 from cuorl_lightning.algorithms.rebrac import ReBRAC
 from cuorl_lightning.algorithms.rvs import RvS
 from cuorl_lightning.algorithms.td3bc import TD3BC
+from cuorl_lightning.algorithms.waypoint_por import WaypointPOR
 
-__all__ = ["BC", "CQL", "IQL", "POR", "TD3BC", "Algorithm", "DualPOR", "ReBRAC", "RvS"]
+__all__ = ["BC", "CQL", "IQL", "POR", "TD3BC", "Algorithm", "DualPOR", "ReBRAC", "RvS", "ValueBased", "WaypointPOR"]

@@ -4,6 +4,7 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.base import Algorithm
 from cuorl_lightning.engine import Batch, Step
+from cuorl_lightning.engine.losses import imitation_error
 from cuorl_lightning.networks import MLP, Blueprint
 from cuorl_lightning.settings import Positive, Widths
 
@@ -23,10 +24,9 @@ class BC(Algorithm):
         self.actor = MLP(blueprint, blueprint.observation_size, self.hidden, blueprint.action_size)
 
     def update(self, batch: Batch, step: Step) -> None:
-        step.minimise(self.actor, self.actor_loss(batch), self.rate)
-
-    def actor_loss(self, batch: Batch) -> Tensor:
-        return (self.act(batch.observation) - batch.action).square().mean(-1)
+        error = imitation_error(self.act(batch.observation), batch)
+        step.record("imitation_error", error)
+        step.minimise(self.actor, error, self.rate)
 
     def act(self, observation: Tensor) -> Tensor:
         return self.actor(observation).tanh()

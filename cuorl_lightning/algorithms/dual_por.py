@@ -12,24 +12,16 @@ class DualPOR(POR):
 
     Args:
         eta: η, the weight of the goal with the higher value. 0.5 is a plain mean.
-        mixture: Whether the guides fit the data together, as two modes. In the paper each fits all of it.
     """
 
     eta: Fraction = 0.7
-    mixture: bool = False
     alpha: NonNegative = 1.0
     weighted_execute: bool = True
 
-    @property
-    def guides(self) -> int:
-        return 2
+    guides = 2
 
-    def joint_log_prob(self, log_probs: Tensor) -> Tensor:
-        return log_probs.logsumexp(1) if self.mixture else super().joint_log_prob(log_probs)
-
-    def goal(self, observation: Tensor) -> Tensor:
-        goals = self.goals(self.guide, self.place(observation))
-        value_a, value_b = self.goal_value(goals.flatten(1, 2)).unflatten(1, (2, -1)).unbind(1)
-        (goal_a, goal_b), a_is_better = goals.unbind(1), value_a >= value_b
-        weight_a = torch.where(a_is_better, self.eta, 1 - self.eta).unsqueeze(-1)
-        return weight_a * goal_a + (1 - weight_a) * goal_b
+    def goal(self, state: Tensor) -> Tensor:
+        goals = self.goals(self.guide, state)
+        values = self.value(goals.flatten(1, 2)).amin(1).unflatten(1, (self.guides, -1))
+        weight_a = torch.where(values[:, 0] >= values[:, -1], self.eta, 1 - self.eta).unsqueeze(-1)
+        return weight_a * goals[:, 0] + (1 - weight_a) * goals[:, -1]

@@ -2,21 +2,20 @@
 
 from torch import Tensor
 
-from cuorl_lightning.algorithms.base import Algorithm
+from cuorl_lightning.algorithms.base import ValueBased
 from cuorl_lightning.engine import Batch, Step
-from cuorl_lightning.engine.losses import advantage_weight, bellman_error, expectile_loss
+from cuorl_lightning.engine.losses import advantage_weight, bellman_error, expectile_loss, imitation_error
 from cuorl_lightning.networks import Blueprint, Critics, Gaussians, frozen_copy
 from cuorl_lightning.settings import Fraction, NonNegative, Positive, Widths
 
 
-class IQL(Algorithm):
+class IQL(ValueBased):
     """Learns values from logged actions alone, then imitates the actions in proportion to their advantage.
 
     Args:
         hidden: Widths of the hidden layers.
         expectile: How near V is to the best logged action's value; 0.5 is their mean.
         temperature: The factor on the advantage in the actor's weights; 0 is plain imitation.
-        discount: γ.
         polyak: How far the target critics move in each update.
         rate: Adam's learning rate. The actor's falls to 0 on a cosine.
     """
@@ -24,7 +23,6 @@ class IQL(Algorithm):
     hidden: Widths = (256, 256)
     expectile: Fraction = 0.7
     temperature: NonNegative = 3.0
-    discount: Fraction = 0.99
     polyak: Fraction = 0.005
     rate: Positive = 3e-4
 
@@ -36,22 +34,23 @@ class IQL(Algorithm):
         self.target_critic = frozen_copy(self.critic)
 
     def update(self, batch: Batch, step: Step) -> None:
-        advantage = self.advantage(batch)
+        value, action = self.state_value(batch.observation), self.act(batch.observation)
+        advantage = self.target_critic(batch.observation, batch.action).amin(1) - value
+        weight = advantage_weight(advantage, self.temperature)
+        step.record("value", value)
+        step.record("weight", weight)
+        step.record("imitation_error", imitation_error(action, batch))
         step.minimise(self.value, expectile_loss(advantage, self.expectile), self.rate)
-        step.minimise(self.actor, self.actor_loss(batch, advantage), self.rate, cosine=True)
+        step.minimise(self.actor, weight * self.imitation_loss(batch, action), self.rate, cosine=True)
         step.minimise(self.critic, self.critic_loss(batch), self.rate)
         step.track(self.target_critic, self.critic, self.polyak)
 
-    def advantage(self, batch: Batch) -> Tensor:
-        return self.target_critic(batch.observation, batch.action).amin(1) - self.state_value(batch.observation)
-
-    def actor_loss(self, batch: Batch, advantage: Tensor) -> Tensor:
-        log_prob = self.actor.log_prob(self.act(batch.observation).unsqueeze(1), batch.action).squeeze(1)
-        return -advantage_weight(advantage, self.temperature) * log_prob
+    def imitation_loss(self, batch: Batch, action: Tensor) -> Tensor:
+        return -self.actor.log_prob(action.unsqueeze(1), batch.action).squeeze(1)
 
     def critic_loss(self, batch: Batch) -> Tensor:
         values = self.critic(batch.observation, batch.action)
-        return bellman_error(values, batch, self.discount, self.state_value(batch.next_observation)).square().sum(1)
+        return bellman_error(values, batch, self.state_value(batch.next_observation)).square().sum(1)
 
     def act(self, observation: Tensor) -> Tensor:
         return self.actor.mean(observation).squeeze(1).tanh()

@@ -1,42 +1,33 @@
 """Policy-guided offline RL (Xu et al., 2022)."""
 
-import math
-from collections.abc import Sequence
-from itertools import groupby
 from typing import Literal
 
 import torch
 from torch import Tensor
 
-from cuorl_lightning.algorithms.base import Algorithm
+from cuorl_lightning.algorithms.base import ValueBased
 from cuorl_lightning.engine import Batch, Step
-from cuorl_lightning.engine.losses import advantage_weight, bellman_error, expectile_loss
+from cuorl_lightning.engine.losses import advantage_weight, bellman_error, expectile_loss, imitation_error
 from cuorl_lightning.networks import Blueprint, Critics, Gaussians, frozen_copy
-from cuorl_lightning.replay.transitions import Transitions
-from cuorl_lightning.settings import Count, Fraction, Lengths, NonNegative, Positive, Widths
+from cuorl_lightning.settings import Fraction, NonNegative, Positive, Widths
 
 
-class POR(Algorithm):
+class POR(ValueBased):
     """A guide says which state to go to next, and an execute policy finds the action that gets there.
 
     Args:
         hidden: Widths of the hidden layers of the value networks and guides.
         execute_hidden: Widths of the execute policy's hidden layers.
         expectile: How near V is to the best logged outcome; 0.5 is their mean.
-        alpha: The factor on the Bellman residual in the weights, or on V for the `value` objective.
-        horizon: How many steps ahead a goal lies, and how many the residual spans. The papers have 1.
-        position: The observation columns that hold a position. If set, values and guides work on it alone, and the
-            execute policy sees the goal's offset in its place. By default a goal is a whole state, as in the papers.
-        wavelengths: If set, values and guides see sines and cosines of these lengths, which resolve finer detail.
-        jitter: The spread of noise on the states that guides learn from. It teaches them the way back to the data.
+        alpha: The factor on the Bellman residual, per step, in the imitation weights.
         guide_objective: `residual` imitates weighted next states; `value` maximises V near a behaviour guide.
-        pretraining: The share of the run that fits the behaviour guide of the `value` objective.
+        value_weight: The weight of V against the behaviour guide, in the `value` objective.
+        pretraining: The share of the run that fits the behaviour guide.
         weighted_execute: Whether the execute policy's loss has the guide's weights.
-        discount: γ.
         polyak: How far the target networks move in each update.
         value_rate: The value networks' learning rate.
-        value_cosine: Whether that rate falls to 0 on a cosine, which leaves less noise in the final values.
         policy_rate: The learning rate of guides and execute policy, which falls to 0 on a cosine.
+        behaviour_rate: The behaviour guide's learning rate.
         layer_norm: Whether the value networks have layer normalisation.
     """
 
@@ -44,121 +35,87 @@ class POR(Algorithm):
     execute_hidden: Widths = (256, 256)
     expectile: Fraction = 0.9
     alpha: NonNegative = 10.0
-    horizon: Count = 1
-    position: tuple[int, ...] = ()
-    wavelengths: Lengths = ()
-    jitter: NonNegative = 0.0
     guide_objective: Literal["residual", "value"] = "residual"
+    value_weight: NonNegative = 10.0
     pretraining: Fraction = 0.1
     weighted_execute: bool = False
-    discount: Fraction = 0.99
     polyak: Fraction = 0.005
     value_rate: Positive = 1e-4
-    value_cosine: bool = False
     policy_rate: Positive = 1e-3
+    behaviour_rate: Positive = 1e-4
     layer_norm: bool = False
 
-    @property
-    def guides(self) -> int:
-        return 1
+    guides = 1
+    value_cosine = False
 
     def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
-        draws = self.guides * (self.guide_objective == "value") + (self.jitter > 0)
-        return (draws, len(self.position) or observation_size)
+        return (self.guides * (self.guide_objective == "value"), observation_size)
 
     def build(self, blueprint: Blueprint) -> None:
-        observations = blueprint.observation_size
-        size = len(self.position) or observations
-        blueprint.require_columns("position", self.position)
-        features = size * (2 * len(self.wavelengths) or 1)
-        self.value = Critics(blueprint, features, self.hidden, norm=self.layer_norm)
-        self.target_value = frozen_copy(self.value)
-        self.guide = Gaussians(blueprint, features, self.hidden, size, members=self.guides)
-        inputs = observations if self.position else 2 * observations
-        self.execute = Gaussians(blueprint, inputs, self.execute_hidden, blueprint.action_size)
-        if self.guide_objective == "value":
-            self.behaviour = Gaussians(blueprint, features, self.hidden, size)
+        self.build_networks(blueprint, blueprint.observation_size, 2 * blueprint.observation_size)
 
-    def extra_columns(self, transitions: Transitions, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
-        return transitions.look_ahead(rows, self.horizon, self.discount) if self.horizon > 1 else {}
+    def build_networks(self, blueprint: Blueprint, goal: int, execute: int, waves: tuple[float, ...] = ()) -> None:
+        """`goal` and `execute` are the sizes of a goal and of the execute policy's input."""
+        self.value = Critics(blueprint, goal, self.hidden, norm=self.layer_norm, wavelengths=waves)
+        self.target_value = frozen_copy(self.value)
+        self.guide = Gaussians(blueprint, goal, self.hidden, goal, self.guides, waves)
+        self.execute = Gaussians(blueprint, execute, self.execute_hidden, blueprint.action_size)
+        if self.guide_objective == "value":
+            self.behaviour = Gaussians(blueprint, goal, self.hidden, goal, wavelengths=waves)
 
     def update(self, batch: Batch, step: Step) -> None:
-        residuals = self.residuals(batch)
-        weight = advantage_weight(residuals.amax(1) / self.horizon, self.alpha)  # the residual of the lower V
+        weight = self.update_value_and_guide(batch, step)
+        self.update_execute(batch, batch.next_observation, weight, step)
+
+    def update_value_and_guide(self, batch: Batch, step: Step) -> Tensor:
+        """Returns each transition's weight, exp(α (r + γ V'(s') - V(s))) for the lower V."""
+        values = self.value(batch.observation)
+        residuals = bellman_error(values, batch, self.target_value(batch.next_observation).amin(1))
+        weight = advantage_weight(residuals.amax(1) / self.horizon, self.alpha)
+        step.record("value", values)
+        step.record("weight", weight)
         step.minimise(self.value, expectile_loss(residuals, self.expectile).mean(1), self.value_rate, self.value_cosine)
+        guide_loss = self.imitation_loss(self.guide, batch)
         if self.guide_objective == "value":
-            pretraining = step.progress(self.guide) < self.pretraining
-            step.minimise(self.behaviour, self.imitation_loss(self.behaviour, batch) * pretraining, self.policy_rate)
-            guide_loss = torch.where(pretraining, self.imitation_loss(self.guide, batch), self.value_guide_loss(batch))
+            early = step.progress(self.guide) < self.pretraining
+            step.minimise(self.behaviour, self.imitation_loss(self.behaviour, batch) * early, self.behaviour_rate)
+            guide_loss = torch.where(early, guide_loss, self.value_guide_loss(batch))
         else:
-            guide_loss = weight * self.imitation_loss(self.guide, batch)
+            guide_loss = weight * guide_loss
         step.minimise(self.guide, guide_loss, self.policy_rate, cosine=True)
-        step.minimise(self.execute, self.execute_loss(batch, weight), self.policy_rate, cosine=True)
         step.track(self.target_value, self.value, self.polyak)
-
-    def place(self, observation: Tensor) -> Tensor:
-        """The part of an observation that values and guides work on."""
-        return columns_of(observation, self.position) if self.position else observation
-
-    def features(self, place: Tensor) -> Tensor:
-        waves = [wave(math.tau / length * place) for length in self.wavelengths for wave in (torch.sin, torch.cos)]
-        return torch.cat(waves, -1) if waves else place
-
-    def residuals(self, batch: Batch) -> Tensor:
-        """r + γ V'(s') - V(s) for each of the two value networks."""
-        here, there = (self.features(self.place(state)) for state in (batch.observation, batch.next_observation))
-        return bellman_error(self.value(here), batch, self.discount, self.target_value(there).amin(1))
+        return weight
 
     def imitation_loss(self, guide: Gaussians, batch: Batch) -> Tensor:
-        """-log p(s' | g(s))."""
-        place = self.place(batch.observation) + (self.jitter * batch.noise[:, :, -1] if self.jitter else 0)
-        log_probs = guide.log_prob(self.goals(guide, place), self.place(batch.next_observation))
-        return -self.joint_log_prob(log_probs) * batch.has_next
-
-    def joint_log_prob(self, log_probs: Tensor) -> Tensor:
-        """Summing over guides trains each on its own."""
-        return log_probs.sum(1)
+        """-log p(s' | g(s)). Summing over guides trains each on its own."""
+        return -guide.log_prob(self.goals(guide, batch.observation), batch.next_observation).sum(1) * batch.has_next
 
     def value_guide_loss(self, batch: Batch) -> Tensor:
-        place, noise = self.place(batch.observation), batch.noise[:, :, : self.guides].transpose(1, 2)
-        goals = self.guide.sample(self.goals(self.guide, place), noise)
-        behaviour_mean, loss = self.goals(self.behaviour, place), torch.zeros_like(batch.reward)
-        for goal in goals.unbind(1):
-            value = self.goal_value(goal)
-            log_prob = self.behaviour.log_prob(behaviour_mean, goal).squeeze(1)
-            loss = loss - self.alpha * value / batch.mean(value.abs()) - log_prob
+        noise = batch.noise[:, :, : self.guides].transpose(1, 2)
+        usual, loss = self.goals(self.behaviour, batch.observation), torch.zeros_like(batch.reward)
+        for goal in self.guide.sample(self.goals(self.guide, batch.observation), noise).unbind(1):
+            value, log_prob = self.value(goal).amin(1), self.behaviour.log_prob(usual, goal).squeeze(1)
+            loss = loss - self.value_weight * value / batch.mean(value.abs()) - log_prob
         return loss
 
-    def execute_loss(self, batch: Batch, weight: Tensor) -> Tensor:
-        mean = self.action_towards(batch.observation, self.place(batch.next_observation))
+    def update_execute(self, batch: Batch, reached: Tensor, weight: Tensor, step: Step) -> None:
+        mean = self.action_towards(batch.observation, reached)
         loss = -self.execute.log_prob(mean, batch.action).squeeze(1) * batch.has_next
-        return weight * loss if self.weighted_execute else loss
+        step.record("imitation_error", imitation_error(mean.squeeze(1), batch))
+        step.minimise(self.execute, weight * loss if self.weighted_execute else loss, self.policy_rate, cosine=True)
 
-    def goals(self, guide: Gaussians, place: Tensor) -> Tensor:
+    def goals(self, guide: Gaussians, state: Tensor) -> Tensor:
         """The mean of each guide: [seeds, guides, batch, goal]."""
-        mean = guide.mean(self.features(place))
-        return mean + place.unsqueeze(1) if self.position else mean
+        return guide.mean(state)
 
-    def goal(self, observation: Tensor) -> Tensor:
-        return self.goals(self.guide, self.place(observation)).squeeze(1)
-
-    def goal_value(self, goal: Tensor) -> Tensor:
-        return self.value(self.features(goal)).amin(1)
+    def goal(self, state: Tensor) -> Tensor:
+        return self.goals(self.guide, state).squeeze(1)
 
     def action_towards(self, observation: Tensor, goal: Tensor) -> Tensor:
-        if not self.position:
-            return self.execute.mean(observation, goal)
-        others = [column for column in range(observation.shape[-1]) if column not in self.position]
-        return self.execute.mean(columns_of(observation, others), goal - self.place(observation))
+        return self.execute.mean(observation, goal)
 
     def act(self, observation: Tensor) -> Tensor:
         return self.action_towards(observation, self.goal(observation)).squeeze(1)
 
     def state_value(self, observation: Tensor) -> Tensor:
-        return self.goal_value(self.place(observation))
-
-
-def columns_of(observation: Tensor, columns: Sequence[int]) -> Tensor:
-    """One slice per run of neighbours, because a list as an index would put a constant from the host in the graph."""
-    runs = ([column for _, column in run] for _, run in groupby(enumerate(columns), lambda pair: pair[1] - pair[0]))
-    return torch.cat([observation[..., :0], *(observation[..., run[0] : run[-1] + 1] for run in runs)], -1)
+        return self.value(observation).amin(1)

@@ -4,7 +4,7 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.td3bc import TD3BC
 from cuorl_lightning.engine import Batch
-from cuorl_lightning.replay.transitions import Transitions
+from cuorl_lightning.replay.transforms import Transform, next_logged_action
 from cuorl_lightning.settings import NonNegative, Positive, Widths
 
 
@@ -24,16 +24,14 @@ class ReBRAC(TD3BC):
     critic_rate: Positive = 1e-3
     layer_norm: bool = True
 
-    def extra_columns(self, transitions: Transitions, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
-        next_action, has_next_action = transitions.next_actions(rows)
-        return {"next_action": next_action, "has_next_action": has_next_action}
+    def transforms(self) -> list[Transform]:
+        return [*super().transforms(), next_logged_action]
 
     def next_value(self, batch: Batch, next_action: Tensor) -> Tensor:
         distance = (next_action - batch.extra["next_action"]).square().sum(-1) * batch.extra["has_next_action"]
         return super().next_value(batch, next_action) - self.critic_penalty * distance
 
-    def actor_loss(self, batch: Batch) -> Tensor:
-        action = self.act(batch.observation)
+    def actor_loss(self, batch: Batch, action: Tensor) -> Tensor:
         value = self.critic(batch.observation, action).amin(1)
         distance = (action - batch.action).square().sum(-1)
         return self.actor_penalty * distance - self.alpha * value / batch.mean(value.abs())

@@ -7,9 +7,11 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.base import Algorithm
 from cuorl_lightning.engine import Batch, Step
+from cuorl_lightning.engine.losses import imitation_error
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.networks import MLP, Blueprint
-from cuorl_lightning.replay.transitions import Transitions, take
+from cuorl_lightning.replay import Transform, Transitions
+from cuorl_lightning.replay.transforms import LaterPlace, RewardToGo
 from cuorl_lightning.settings import Positive, Widths
 
 
@@ -35,41 +37,45 @@ class RvS(Algorithm):
 
     def build(self, blueprint: Blueprint) -> None:
         size = len(self.goal_columns) if self.outcome == "goal" else 1
-        blueprint.require_columns("goal_columns", self.goal_columns if self.outcome == "goal" else ())
+        blueprint.spaces.observation.require_columns(
+            "goal_columns", self.goal_columns if self.outcome == "goal" else ()
+        )
         if self.target is not None and torch.tensor(self.target).numel() != size:
             raise UserError(f"RvS: the target for outcome {self.outcome} has {size} number(s), not {self.target}.")
         self.actor = MLP(blueprint, blueprint.observation_size + size, self.hidden, blueprint.action_size)
         self.wanted = blueprint.constant(1, size).requires_grad_(False)
 
     def calibrate(self, transitions: Transitions) -> None:
-        columns, rewards, scaling = list(self.goal_columns), transitions.raw_rewards, transitions.scaling
-        target = None if self.target is None else rewards.new_tensor(self.target)
+        if self.outcome == "return" or self.target is None:
+            transitions.require_rewards("RvS, unless it has a goal as its target,")
+        space, rewards = transitions.spaces.observation, transitions.raw_rewards
+        self._outcome: Transform
         if self.outcome == "goal":
-            if target is None:
-                target = transitions.raw_next_observations[:, columns][rewards == rewards.max()].mean(0)
-            wanted = (target - scaling.observation_mean[columns]) / scaling.observation_std[columns]
+            columns, self._outcome = list(self.goal_columns), LaterPlace(self.goal_columns)
+            if self.target is None:
+                target = transitions.raw_next_observations((rewards == rewards.max()).nonzero()[:, 0])[:, columns].mean(
+                    0
+                )
+            else:
+                target = space.centre.new_tensor(self.target)
+            self.wanted.copy_((target - space.centre[columns]) / space.spread[columns])
         else:
-            returns = transitions.reward_before[transitions.episode_starts].diff()
-            self._horizon = int(transitions.episode_starts.diff().max())
-            self._reward_unit = float(returns.abs().max()) / self._horizon or 1.0
-            wanted = (returns.max() if target is None else target) / self._horizon / self._reward_unit
-        self.wanted.copy_(wanted)
+            gains = transitions.gain_before[transitions.episode_starts].diff()
+            length = int(transitions.episode_starts.diff().max())
+            unit = float(gains.abs().max()) / length or 1.0
+            self._outcome = RewardToGo(length, unit)
+            offset = transitions.reward_scale.origin * length
+            self.wanted.copy_(
+                (gains.max() if self.target is None else gains.new_tensor(self.target) - offset) / length / unit
+            )
 
-    def extra_columns(self, transitions: Transitions, rows: Tensor, noise: Tensor) -> dict[str, Tensor]:
-        episode = transitions.episode_of(rows)
-        start, end = take(transitions.episode_starts, episode), take(transitions.episode_starts, episode + 1)
-        if self.outcome == "goal":
-            later = torch.minimum(rows + (torch.special.ndtr(noise) * (end - rows)).long(), end - 1)
-            return {"outcome": transitions.next_observations(later)[..., list(self.goal_columns)]}
-        # Averaged up to the horizon, so that an early fall counts as no reward for the steps that it lost.
-        to_go = take(transitions.reward_before, end) - take(transitions.reward_before, rows)
-        return {"outcome": (to_go / (self._horizon - (rows - start)) / self._reward_unit).float().unsqueeze(-1)}
+    def transforms(self) -> list[Transform]:
+        return [self._outcome]
 
     def update(self, batch: Batch, step: Step) -> None:
-        step.minimise(self.actor, self.actor_loss(batch), self.rate)
-
-    def actor_loss(self, batch: Batch) -> Tensor:
-        return (self.actor(batch.observation, batch.extra["outcome"]).tanh() - batch.action).square().mean(-1)
+        error = imitation_error(self.actor(batch.observation, batch.extra["outcome"]).tanh(), batch)
+        step.record("imitation_error", error)
+        step.minimise(self.actor, error, self.rate)
 
     def act(self, observation: Tensor) -> Tensor:
         return self.actor(observation, self.wanted.expand(-1, observation.shape[1], -1)).tanh()

@@ -2,20 +2,19 @@
 
 from torch import Tensor
 
-from cuorl_lightning.algorithms.base import Algorithm
+from cuorl_lightning.algorithms.base import ValueBased
 from cuorl_lightning.engine import Batch, Step
-from cuorl_lightning.engine.losses import bellman_error
+from cuorl_lightning.engine.losses import bellman_error, imitation_error
 from cuorl_lightning.networks import MLP, Blueprint, Critics, frozen_copy
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive, Widths
 
 
-class TD3BC(Algorithm):
+class TD3BC(ValueBased):
     """TD3 whose actor is also pulled towards the logged action.
 
     Args:
         hidden: Widths of the hidden layers.
         alpha: The weight of the value against imitation.
-        discount: γ.
         polyak: How far the target networks move in each of their updates.
         target_noise: The spread of the noise on the target action.
         noise_clip: The limit of that noise.
@@ -27,7 +26,6 @@ class TD3BC(Algorithm):
 
     hidden: Widths = (256, 256)
     alpha: NonNegative = 2.5
-    discount: Fraction = 0.99
     polyak: Fraction = 0.005
     target_noise: NonNegative = 0.2
     noise_clip: NonNegative = 0.5
@@ -50,25 +48,27 @@ class TD3BC(Algorithm):
         self.target_actor, self.target_critic = frozen_copy(self.actor), frozen_copy(self.critic)
 
     def update(self, batch: Batch, step: Step) -> None:
-        step.minimise(self.critic, self.critic_loss(batch), self.critic_rate)
+        values = self.critic(batch.observation, batch.action)
+        step.record("q", values)
+        step.minimise(self.critic, self.critic_loss(batch, values), self.critic_rate)
         if step.phase == self.delay - 1:
-            step.minimise(self.actor, self.actor_loss(batch), self.actor_rate)
+            action = self.act(batch.observation)
+            step.record("imitation_error", imitation_error(action, batch))
+            step.minimise(self.actor, self.actor_loss(batch, action), self.actor_rate)
             step.track(self.target_actor, self.actor, self.polyak)
             step.track(self.target_critic, self.critic, self.polyak)
 
-    def critic_loss(self, batch: Batch) -> Tensor:
+    def critic_loss(self, batch: Batch, values: Tensor) -> Tensor:
         noise = (self.target_noise * batch.noise).clamp(-self.noise_clip, self.noise_clip)
         next_action = (self.reference_action(batch.next_observation) + noise).clamp(-1, 1)
-        values = self.critic(batch.observation, batch.action)
-        return bellman_error(values, batch, self.discount, self.next_value(batch, next_action)).square().sum(1)
+        return bellman_error(values, batch, self.next_value(batch, next_action)).square().sum(1)
 
     def next_value(self, batch: Batch, next_action: Tensor) -> Tensor:
         return self.target_critic(batch.next_observation, next_action).amin(1)
 
-    def actor_loss(self, batch: Batch) -> Tensor:
-        action = self.act(batch.observation)
+    def actor_loss(self, batch: Batch, action: Tensor) -> Tensor:
         value = self.critic(batch.observation, action, members=slice(1)).squeeze(1)
-        return (action - batch.action).square().mean(-1) - self.alpha * value / batch.mean(value.abs())
+        return imitation_error(action, batch) - self.alpha * value / batch.mean(value.abs())
 
     def act(self, observation: Tensor) -> Tensor:
         return self.actor(observation).tanh()

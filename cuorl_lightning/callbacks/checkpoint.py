@@ -14,6 +14,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.algorithms.base import CHECKPOINT_VERSION
+from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.policy import load_weights_only
 from cuorl_lightning.system.storage import atomic
 from cuorl_lightning.training.run_folder import RunFolder
@@ -57,7 +58,10 @@ def rewind_log(folder: RunFolder) -> None:
     """Cuts what was logged after the checkpoint, since those updates are about to be run and logged again."""
     sizes = {}
     if folder.checkpoint.exists():
-        checkpoint = load_weights_only(folder.checkpoint, CHECKPOINT_VERSION)
+        try:
+            checkpoint = load_weights_only(folder.checkpoint, CHECKPOINT_VERSION)
+        except DamagedFile as error:
+            raise UserError(f"{error} Put a copy back, or delete it to train again from the start.") from error
         sizes = checkpoint["callbacks"][RollingCheckpoint.__qualname__]["log_sizes"]
     for log in folder.tensorboard.glob("events.*"):
         if log.name in sizes:

@@ -1,19 +1,20 @@
-"""Scores each seed during training, keeps its best policy, and scores the delivered one afresh."""
+"""Has each seed judged during training, and chooses the policy to deliver."""
 
-from collections.abc import Callable
-from functools import cached_property
 from typing import Any, Literal
 
 from lightning import Callback, Trainer
+from lightning.pytorch.loggers import TensorBoardLogger
 
 from cuorl_lightning.algorithms import Algorithm
-from cuorl_lightning.callbacks.maze import log_maze
-from cuorl_lightning.evaluation.fqe import OfflineJudge
-from cuorl_lightning.evaluation.rollouts import Rollout, episode_seeds, returns_of, start_rollouts
-from cuorl_lightning.policy import Policy, Weights
+from cuorl_lightning.errors import UserError
+from cuorl_lightning.evaluation.judges import ByRollouts, Findings, FromData, Judge, Wait
+from cuorl_lightning.evaluation.picture import draw_paths
+from cuorl_lightning.evaluation.rollouts import group_count
+from cuorl_lightning.policy import Policy
 from cuorl_lightning.settings import Count, Settings
 from cuorl_lightning.system import workers
-from cuorl_lightning.system.messages import say
+from cuorl_lightning.training.board import Delivery
+from cuorl_lightning.training.journal import Snapshot
 
 
 class Evaluation(Settings, Callback):
@@ -37,63 +38,61 @@ class Evaluation(Settings, Callback):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._best: dict[int, dict[str, Any]] = {}  # per seed: updates, value, weights
-        self._pending: dict[int, dict[str, Any]] = {}  # per seed: updates, weights
-        self._waits: dict[int, Callable[[], list[Rollout]]] = {}
-        self.estimates_wanted = False  # set by whatever else reads `estimated_value`
+        self._best: dict[int, dict[str, Any]] = {}  # per seed: a snapshot, and its value
+        self._pending: dict[int, Snapshot] = {}
+        self._waits: dict[int, Wait] = {}
 
     def setup(self, trainer: Trainer, model: Algorithm, stage: str) -> None:  # type: ignore[override]
-        self._data, self._model, self._task = trainer.datamodule, model, trainer.datamodule.task  # type: ignore[attr-defined]
-        self._keeps_best = self.deliver == "best" or (self.deliver == "auto" and self._task is not None)
-        self._metric = "score" if self._task else "estimated_value"
+        if model.board.conclude:
+            raise UserError("A run needs exactly one Evaluation. In a config, set it under the key `evaluation`.")
+        self._model, model.board.conclude, model.board.evaluation_settings = model, self.conclude, self.settings()
 
     def on_fit_start(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
+        data, self._task = model.data, model.data.task
+        self._judge: Judge
         if self._task:
-            workers.preload(__name__)
-
-    @property
-    def is_due(self) -> bool:
-        """Whether an evaluation follows the stage that has just ended."""
-        stage, stages = self._data.stage, self._data.stage_count
-        return stage * self.count // stages > (stage - 1) * self.count // stages
+            self._judge = ByRollouts(self._task, self.episodes, self.final_episodes)
+            if self._task.own is None:
+                workers.preload(__name__, len(model.seeds) * group_count(self.episodes))
+        else:
+            self._judge = FromData(data.episodes, data.held_out, self.fqe_updates, model.compiled)
+        model.board.metrics = self._judge.metrics
+        self._keeps_best = self.deliver == "best" or (self.deliver == "auto" and self._task is not None)
+        if self._keeps_best:
+            if not self._task:
+                data.transitions.require_rewards("Choosing the best policy with no environment")
+            model.board.wanted.add(self._judge.metrics[0])
 
     def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
-        if not self.is_due:
+        stage, stages = model.data.stage, model.data.stage_count
+        if stage * self.count // stages == (stage - 1) * self.count // stages:
             return
         self._collect()
-        for seed in model.journal.running:
-            self._pending[seed] = {"updates": model.journal.updates, "weights": model.snapshot(seed)}
+        self._pending = {seed: model.snapshot(seed) for seed in model.journal.running}
+        for seed, snapshot in self._pending.items():
+            for listener in model.board.on_snapshot:
+                listener(seed, snapshot)
         self._start()
         if not (self._task and (model.device.type == "cuda" if self.overlap is None else self.overlap)):
             self._collect()
 
-    def conclude(self) -> dict[int, tuple[Policy, dict[str, Any]]]:
-        """Each seed's delivered policy, and its row of results.json."""
-        model, task, journal = self._model, self._task, self._model.journal
+    def conclude(self) -> dict[int, Delivery]:
+        model, journal = self._model, self._model.journal
         self._collect()
-        rows: dict[int, tuple[Policy, dict[str, Any]]] = {}
-        fresh = {}
+        deliveries, waits = {}, {}
         for seed in model.seeds:
-            last = journal.stopped_at.get(seed, journal.updates)
-            best = self._best.get(seed) if self._keeps_best else None
-            delivered = best["updates"] if best else last
-            policy = model.policy(seed, best and best["weights"])
-            selection = dict(journal.curves[seed].get("score", [])).get(delivered)
-            row = {"seed": seed, "updates": last, "delivered_updates": delivered}
-            rows[seed] = policy, row | {"score": None, "selection_score": selection, "last_score": None}
-            if task:
-                seeds = episode_seeds("fresh", seed, self.final_episodes)
-                policies = [policy] if delivered == last else [policy, model.policy(seed)]
-                fresh[seed] = [start_rollouts(each, task, seeds) for each in policies]
-        for seed, (policy, row) in rows.items():
-            if task:
-                results = [wait() for wait in fresh[seed]]
-                scores = [task.score(returns_of(rollouts)) for rollouts in results]
-                row |= {"score": scores[0].mean(), "last_score": scores[-1].mean(), "scores": scores[0].tolist()}
-                log_maze(model, task, policy, results[0], f"maze/delivered/seed_{seed}", row["updates"])
-            else:
-                row |= self._offline_readings(seed, policy, estimate=True) | {"logged_value": self._logged_value}
-        return rows
+            last = model.snapshot(seed)
+            chosen = self._best.get(seed, last) if self._keeps_best else last
+            policy, at = model.policy(seed, chosen["weights"]), chosen["updates"]
+            row = {"seed": seed, "updates": journal.stopped_at.get(seed, journal.updates), "delivered_updates": at}
+            selection = dict(journal.curves[seed].get("score", [])).get(at)
+            deliveries[seed] = Delivery(policy, row | {"score": None, "selection_score": selection, "last_score": None})
+            waits[seed] = self._judge.start_final(policy, None if at == last["updates"] else model.policy(seed), seed)
+        for seed, (policy, row) in deliveries.items():
+            findings = waits[seed]()
+            row.update(findings.readings)
+            self._draw(f"maze/delivered/seed_{seed}", policy, findings, row["updates"])
+        return deliveries
 
     def state_dict(self) -> dict[str, Any]:
         return {"best": self._best, "pending": self._pending}
@@ -102,44 +101,32 @@ class Evaluation(Settings, Callback):
         self._best, self._pending = state_dict["best"], state_dict["pending"]
 
     def _start(self) -> None:
-        for seed, job in self._pending.items():
-            if self._task and seed not in self._waits:
-                seeds = episode_seeds("selection", seed, self.episodes, job["updates"])
-                self._waits[seed] = start_rollouts(self._model.policy(seed, job["weights"]), self._task, seeds)
+        model = self._model
+        for seed, snapshot in self._pending.items():
+            if seed not in self._waits:
+                policy = model.policy(seed, snapshot["weights"])
+                self._waits[seed] = self._judge.start(policy, seed, snapshot["updates"], model.board.wanted)
 
     def _collect(self) -> None:
+        model = self._model
+        # With overlap, a seed stops on a reading that is one evaluation old; what it trained since does not count.
+        last = {seed: snapshot["updates"] for seed, snapshot in model.journal.stopped_with.items()}
+        self._pending = {s: each for s, each in self._pending.items() if each["updates"] <= last.get(s, model.updates)}
         self._start()  # after a resume, the pending rollouts have to be run again
-        for seed, job in self._pending.items():
-            readings = self._readings(seed, job["weights"], job["updates"])
-            for name, reading in readings.items():
-                self._model.journal.record(seed, name, reading, job["updates"])
-            value = None if readings.get("value_diverged") else readings.get(self._metric)
-            if self._keeps_best and value is not None and value >= self._best.get(seed, {}).get("value", value):
-                self._best[seed] = job | {"value": value}
-        self._pending = {}
+        for place, (seed, snapshot) in enumerate(self._pending.items()):
+            findings, model.board.judged[seed] = self._waits[seed](), snapshot
+            for name, reading in findings.readings.items():
+                model.journal.record(seed, name, reading, snapshot["updates"])
+            if self._keeps_best and findings.trusted:
+                value = findings.readings[self._judge.metrics[0]]
+                if value >= self._best.get(seed, {}).get("value", value):
+                    self._best[seed] = {**snapshot, "value": value}
+            if place == 0:  # one picture per evaluation, however many seeds
+                self._draw("maze/training", model.policy(seed, snapshot["weights"]), findings, snapshot["updates"])
+        self._pending, self._waits = {}, {}
 
-    def _readings(self, seed: int, weights: Weights, updates: int) -> dict[str, float]:
-        policy = self._model.policy(seed, weights)
-        if self._task is None:
-            return self._offline_readings(seed, policy, self._keeps_best or self.estimates_wanted)
-        rollouts = self._waits.pop(seed)()
-        if seed == next(iter(self._pending)):  # one picture per evaluation, however many seeds
-            log_maze(self._model, self._task, policy, rollouts, "maze/training", updates)
-        return {"score": float(self._task.score(returns_of(rollouts)).mean())}
-
-    def _offline_readings(self, seed: int, policy: Policy, estimate: bool) -> dict[str, float]:
-        readings = {"action_distance": self._judge.action_distance(policy)}
-        if estimate:
-            result = self._judge.estimate(policy)
-            readings |= {"estimated_value": result.value, "value_diverged": result.diverged}
-            if result.diverged:
-                say(f"Seed {seed}: the estimated value {result.value:.4g} has diverged. Do not trust it.")
-        return readings
-
-    @cached_property
-    def _judge(self) -> OfflineJudge:
-        return OfflineJudge(self._data.episodes, self._data.held_out, self.fqe_updates, self._model.compiled)
-
-    @cached_property
-    def _logged_value(self) -> float:
-        return self._judge.estimate(None).value
+    def _draw(self, tag: str, policy: Policy, findings: Findings, updates: int) -> None:
+        model, plan = self._model, self._task and self._task.floor_plan
+        if plan and findings.rollouts and isinstance(model.logger, TensorBoardLogger) and model.trainer.is_global_zero:
+            figure = draw_paths(plan, policy, model.data.dataset.observations, findings.rollouts)
+            model.logger.experiment.add_figure(tag, figure, updates, close=False)

@@ -1,6 +1,6 @@
 """Delivers the policies and results.json when training ends."""
 
-from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -8,15 +8,13 @@ from typing import Any
 from lightning import Callback, Trainer
 
 from cuorl_lightning.algorithms import Algorithm
-from cuorl_lightning.callbacks.evaluation import Evaluation
-from cuorl_lightning.callbacks.video import Video
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.system.storage import write_json
+from cuorl_lightning.training import machine
 from cuorl_lightning.training.run_folder import FORMAT_VERSION, RunFolder
 
-
-class KeepPolicies(Callback):
-    """Has `Results` save each seed's policy at every evaluation, and not only the delivered one."""
+OWN_ENTRIES = ("source", "env", "curriculum")
+LIBRARIES = ("cuorl_lightning", "torch", "lightning", "numpy", "gymnasium", "mujoco")
 
 
 class Results(Callback):
@@ -25,35 +23,33 @@ class Results(Callback):
     Args:
         run_dir: The folder to write to.
         name: The method's name in reports. By default the algorithm and curriculum.
+        task_settings: The record of which `for_task` settings `fit` applied.
     """
 
-    def __init__(self, run_dir: Path | str, name: str | None = None) -> None:
-        self._folder, self._name = RunFolder(Path(run_dir)), name
+    def __init__(
+        self, run_dir: Path | str, name: str | None = None, task_settings: dict[str, Any] | None = None
+    ) -> None:
+        self._folder, self._name, self._task_settings = RunFolder(Path(run_dir)), name, task_settings
+
+    def setup(self, trainer: Trainer, model: Algorithm, stage: str) -> None:  # type: ignore[override]
+        model.board.folder = self._folder
 
     def on_fit_start(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
-        self._callbacks = trainer.callbacks  # type: ignore[attr-defined]
-        evaluations = [callback for callback in self._callbacks if isinstance(callback, Evaluation)]
-        if len(evaluations) != 1:
-            raise UserError("A run needs exactly one Evaluation. In a config, set it under the key `evaluation`.")
-        if self._folder.results.exists():
+        if model.board.conclude is None:
+            raise UserError("Results needs an Evaluation among the trainer's callbacks.")
+        rebuilding = trainer.ckpt_path and Path(trainer.ckpt_path).resolve() == self._folder.checkpoint.resolve()
+        if self._folder.results.exists() and not rebuilding:
             raise UserError(f"{self._folder.path} already holds a finished run. Choose another folder.")
-        self._evaluation = evaluations[0]
-
-    def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
-        journal, keeps = model.journal, any(isinstance(callback, KeepPolicies) for callback in self._callbacks)
-        if keeps and self._evaluation.is_due and trainer.is_global_zero:
-            for seed in model.seeds:
-                if journal.stopped_at.get(seed, journal.updates) == journal.updates:
-                    model.policy(seed).save(self._folder.kept_policy(seed, journal.updates))
 
     def on_fit_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
-        delivered = self._evaluation.conclude()
+        assert model.board.conclude is not None
+        delivered = model.board.conclude()
         if not trainer.is_global_zero:
             return
         for seed, (policy, _) in delivered.items():
             policy.save(self._folder.policy(seed))
-            for video in (callback for callback in self._callbacks if isinstance(callback, Video)):
-                video.record(policy, self._folder.video(seed))
+            for listener in model.board.on_delivery:
+                listener(seed, policy)
         scores = [row["score"] for _, row in delivered.values() if row["score"] is not None]
         for logger in trainer.loggers:
             if scores:
@@ -72,13 +68,21 @@ class Results(Callback):
             "algorithm": parts[0],
             "curriculum": data.curriculum and {"name": parts[1], **data.curriculum.settings()},
             "settings": model.settings(),
+            "data_settings": {name: value for name, value in data.settings().items() if name not in OWN_ENTRIES},
+            "evaluation_settings": model.board.evaluation_settings,
+            "task_settings": self._task_settings,
+            "machine": {
+                "precision": model.used_precision,
+                "device": machine.describe(data.transitions.device),
+                "versions": {name: version(name) for name in LIBRARIES},
+            },
             "dataset": {
                 "sources": [str(source) if isinstance(source, str | Path) else "arrays" for source in sources],
                 "labels": data.dataset.sources,
                 "fingerprint": data.fingerprint,
                 "transitions": len(data.dataset),
             },
-            "task": task and asdict(task),
+            "task": task and task.stored(),
             "score_type": task and task.score_type,
             "planned_updates": model.updates,
             "updates_per_second": model.journal.updates_per_second,

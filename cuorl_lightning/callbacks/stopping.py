@@ -5,7 +5,6 @@ from typing import Literal
 from lightning import Callback, Trainer
 
 from cuorl_lightning.algorithms import Algorithm
-from cuorl_lightning.callbacks.evaluation import Evaluation
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.secretary import Verdict, guarded_rule, has_stalled, printed_rule, watched_count
 from cuorl_lightning.settings import Count, NonNegative, Settings
@@ -31,18 +30,13 @@ class SecretaryStopping(Settings, Callback):
     tolerance: NonNegative = 0.03
 
     def on_fit_start(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
-        task = model.data.task
-        known = [f"loss/{name}" for name in model.optimisers.adams]
-        callbacks = trainer.callbacks  # type: ignore[attr-defined]
-        evaluation = next((each for each in callbacks[: callbacks.index(self)] if isinstance(each, Evaluation)), None)
-        if evaluation:
-            known += ["score"] if task else ["estimated_value", "action_distance"]
+        task, board = model.data.task, model.board
+        known = [*(f"loss/{name}" for name in model.optimisers.adams), *board.metrics]
         self._metric = self.monitor or ("score" if task else "estimated_value")
         if self._metric not in known:
-            hint = "" if evaluation else " List an Evaluation callback before it."
+            hint = "" if board.metrics else " List an Evaluation callback before it."
             raise UserError(f"SecretaryStopping cannot monitor {self._metric}; this run has {', '.join(known)}.{hint}")
-        if evaluation and self._metric == "estimated_value":
-            evaluation.estimates_wanted = True
+        board.wanted.add(self._metric)
         self._ceiling = task.best_score if task and self._metric == "score" and self.mode == "max" else None
 
     def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
@@ -54,8 +48,11 @@ class SecretaryStopping(Settings, Callback):
             stop, threshold = self.verdict(curve, model.updates, self._ceiling)
             if threshold is not None:
                 journal.record(seed, "stop_threshold", threshold, curve[-1][0])
-            if stop:
-                model.stop(seed)
+            if stop:  # with overlapping rollouts, the policy that earned the reading is older than the present one
+                journal.stop(
+                    seed, model.snapshot(seed) if curve[-1][0] == journal.updates else model.board.judged[seed]
+                )
+                trainer.should_stop = not journal.running
 
     def verdict(self, curve: Curve, planned_updates: int, ceiling: float | None) -> Verdict:
         sign = 1 if self.mode == "max" else -1

@@ -1,7 +1,5 @@
 """A video of each delivered policy."""
 
-from pathlib import Path
-
 from lightning import Callback, Trainer
 
 from cuorl_lightning.algorithms import Algorithm
@@ -17,11 +15,14 @@ class Video(Callback):
     def on_fit_start(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
         if model.data.task is None:
             raise UserError("A video needs an environment. Set --data.env.")
-        self._task = model.data.task
-        check_rendering(self._task)
+        task, board = model.data.task, model.board
+        check_rendering(task)
 
-    def record(self, policy: Policy, path: Path) -> None:
-        try:
-            film(self._task, policy, path, seed=0)
-        except UserError as error:
-            say(f"No video was written. {error}")
+        def record(seed: int, policy: Policy) -> None:
+            assert board.folder is not None
+            try:
+                film(task, policy, board.folder.video(seed), seed=0)
+            except UserError as error:
+                say(f"No video was written. {error}")
+
+        board.on_delivery.append(record)

@@ -10,8 +10,9 @@ from pathlib import Path
 import gymnasium as gym
 
 from cuorl_lightning.collect.behaviour import Behaviour
-from cuorl_lightning.collect.recording import Episode, in_parallel, roll_out, write_minari
+from cuorl_lightning.collect.recording import in_parallel, roll_out, write_minari
 from cuorl_lightning.collect.waypoints import Variant, follow_waypoints
+from cuorl_lightning.envs.playing import Episode
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.system.messages import say
 from cuorl_lightning.system.storage import cache_dir, cache_entry

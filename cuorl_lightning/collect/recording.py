@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from cuorl_lightning.collect.behaviour import Behaviour
+from cuorl_lightning.envs.playing import Episode, play
 from cuorl_lightning.system import workers
-
-
-@dataclass(frozen=True)
-class Episode:
-    observations: list[Any] | np.ndarray  # one more than there are actions
-    actions: np.ndarray
-    rewards: np.ndarray
-    terminations: np.ndarray
 
 
 def in_bounds(action: np.ndarray, space: gym.Space) -> np.ndarray:
@@ -30,21 +23,14 @@ def in_bounds(action: np.ndarray, space: gym.Space) -> np.ndarray:
 
 def roll_out(make_env: Callable[[], gym.Env], behaviour: Behaviour | None, seeds: Iterable[int]) -> list[Episode]:
     """One episode of sampled actions per seed. Without a behaviour they are uniform."""
-    episodes = []
     with make_env() as env:
-        size = gym.spaces.flatdim(env.action_space)
-        for seed in seeds:
-            rng, observations, steps, done = np.random.default_rng([seed, 1]), [env.reset(seed=seed)[0]], [], False
-            while not done:
-                flat = np.asarray(gym.spaces.flatten(env.observation_space, observations[-1]))
-                action = in_bounds(
-                    behaviour.act(flat, rng) if behaviour else rng.uniform(-1, 1, size), env.action_space
-                )
-                observation, reward, terminated, truncated, _ = env.step(action)
-                observations.append(observation)
-                steps.append((action, reward, terminated))
-                done = terminated or truncated
-            episodes.append(Episode(observations, *map(np.array, zip(*steps, strict=True))))
+
+        def act(rng: np.random.Generator, observations: list[Any]) -> list[np.ndarray]:
+            flat = np.asarray(gym.spaces.flatten(env.observation_space, observations[0]))
+            unit = behaviour.act(flat, rng) if behaviour else rng.uniform(-1, 1, gym.spaces.flatdim(env.action_space))
+            return [in_bounds(unit, env.action_space)]
+
+        episodes = [play([env], [seed], partial(act, np.random.default_rng([seed, 1])))[0] for seed in seeds]
     return episodes
 
 

@@ -12,6 +12,7 @@ from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.engine import Batch, Engine, Learner, Optimisers, Step
 from cuorl_lightning.engine.losses import bellman_error
 from cuorl_lightning.networks import Blueprint, Critics, LogScalar, TanhGaussian, frozen_copy
+from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.system.streams import stream
 
 DISCOUNT, POLYAK, RATE, BATCH_SIZE = 0.99, 0.005, 1e-3, 256
@@ -26,7 +27,7 @@ class SAC(Learner):
         self.critic = Critics(blueprint, blueprint.observation_size + blueprint.action_size, hidden, norm=True)
         self.target_critic = frozen_copy(self.critic)
         self.temperature = LogScalar(blueprint)
-        self.optimisers = Optimisers(self, updates)
+        self.optimisers = Optimisers(self, 1, updates)
 
     def update(self, batch: Batch, step: Step) -> None:
         step.minimise(self.critic, self.critic_loss(batch), RATE)
@@ -40,7 +41,7 @@ class SAC(Learner):
         with torch.no_grad():
             action, log_prob = self.actor.sample(batch.next_observation, batch.noise[:, :, 1])
             soft_value = self.target_critic(batch.next_observation, action).amin(1) - self.temperature() * log_prob
-        return bellman_error(self.critic(batch.observation, batch.action), batch, DISCOUNT, soft_value).square().sum(1)
+        return bellman_error(self.critic(batch.observation, batch.action), batch, soft_value).square().sum(1)
 
     def behaviour(self) -> Behaviour:
         arrays = [parameter.detach()[0, 0].numpy().copy() for parameter in self.actor.parameters()]
@@ -53,10 +54,10 @@ def train(
     """Yields the policy at evenly spaced steps. `env` has flat observations and takes actions in [-1, 1]."""
     observation, _ = env.reset(seed=seed)
     action_size = gym.spaces.flatdim(env.action_space)
-    agent = SAC(Blueprint([seed], len(observation), action_size), hidden, steps)
+    agent = SAC(Blueprint([seed], Spaces.unscaled(len(observation), action_size)), hidden, steps)
     engine, rng, generator = Engine(agent, compile=compile), np.random.default_rng(seed), stream(seed, "sac")
     shapes = {"observation": observation.shape, "action": (action_size,), "next_observation": observation.shape}
-    shapes |= {"reward": (), "alive": ()}
+    shapes |= {"reward": (), "discount": ()}
     replay = {name: np.zeros((steps, *shape), np.float32) for name, shape in shapes.items()}
     saves = {steps * (index + 1) // checkpoints for index in range(checkpoints)}
     random_steps, behaviour, episode_return = min(RANDOM_STEPS, steps // 10), agent.behaviour(), 0.0
@@ -65,7 +66,7 @@ def train(
         action = behaviour.act(observation, rng) if step > random_steps else rng.uniform(-1, 1, action_size)
         following, reward, terminated, truncated, _ = env.step(action.astype(np.float32))
         for column, value in zip(
-            replay.values(), (observation, action, following, reward, not terminated), strict=True
+            replay.values(), (observation, action, following, reward, DISCOUNT * (not terminated)), strict=True
         ):
             column[step - 1] = value
         observation, episode_return = following, episode_return + float(reward)

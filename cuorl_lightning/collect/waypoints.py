@@ -8,9 +8,9 @@ import gymnasium as gym
 import numpy as np
 
 from cuorl_lightning.collect.behaviour import Behaviour
-from cuorl_lightning.collect.recording import Episode
 from cuorl_lightning.envs.antmaze import AntMaze
 from cuorl_lightning.envs.maze import GOAL_RADIUS, Cell, Maze
+from cuorl_lightning.envs.playing import Episode
 from cuorl_lightning.envs.steering import egocentric
 
 ACTION_NOISE = 0.2

@@ -8,9 +8,11 @@ import numpy as np
 
 from cuorl_lightning.collect import sac
 from cuorl_lightning.collect.behaviour import Behaviour
-from cuorl_lightning.collect.recording import Episode, in_bounds, in_parallel, roll_out, write_minari
+from cuorl_lightning.collect.recording import in_bounds, in_parallel, roll_out, write_minari
+from cuorl_lightning.envs.playing import Episode
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.evaluation.task import continuous_actions, make_env
+from cuorl_lightning.evaluation.finding import continuous_actions
+from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.system.messages import say
 from cuorl_lightning.system.storage import atomic
 
@@ -42,7 +44,7 @@ def collect(
         raise UserError("Need 1 <= checkpoints <= steps, positive widths, and no negative episodes or seed.")
     if output.exists() and any(output.iterdir()):
         raise UserError(f"{output} is not empty. Choose another --output.")
-    with make_env(env) as raw:
+    with Task(env).make() as raw:
         space = continuous_actions(raw, env)
         if not space.is_bounded():
             raise UserError(f"{env} has the actions {space}; SAC needs bounded ones.")
@@ -57,7 +59,7 @@ def collect(
         if not episodes:
             return
         seeds = np.random.SeedSequence(seed).generate_state(checkpoints * episodes).reshape(checkpoints, -1).tolist()
-        jobs = [partial(roll_out, partial(make_env, env), *job) for job in zip(policies, seeds, strict=True)]
+        jobs = [partial(roll_out, Task(env).make, *job) for job in zip(policies, seeds, strict=True)]
         for name, chosen in table_1_datasets(in_parallel(jobs, "Recording"), checkpoints // 2 * episodes).items():
             with atomic(output / name) as draft:
                 write_minari(draft, f"cuorl/{name}-v0", raw, chosen, f"Checkpoints of SAC on {env}.")

@@ -5,13 +5,15 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
+from cuorl_lightning.commands.delivered import delivered_policy
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.evaluation.finding import FROM_PYTHON, checked
 from cuorl_lightning.evaluation.intervals import mean_interval
 from cuorl_lightning.evaluation.rollouts import episode_seeds, returns_of, start_rollouts
-from cuorl_lightning.evaluation.task import Task, checked
+from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.evaluation.video import check_rendering, film
 from cuorl_lightning.policy import Policy
-from cuorl_lightning.system.messages import say
+from cuorl_lightning.system.messages import figures, say
 from cuorl_lightning.training.run_folder import RunFolder
 
 
@@ -36,7 +38,7 @@ def evaluate(
     if episodes < 1:
         raise UserError(f"--episodes must be at least 1, not {episodes}.")
     folder = RunFolder(run_dir)
-    policies = {row["seed"]: Policy.load(folder.policy(row["seed"])) for row in folder.seed_rows(seed)}
+    policies = {row["seed"]: delivered_policy(folder, row["seed"]) for row in folder.seed_rows(seed)}
     task = _task(folder, env, next(iter(policies.values())))
     if video:
         check_rendering(task)
@@ -48,7 +50,7 @@ def evaluate(
     for each, wait in waits.items():
         returns = returns_of(wait())
         scores = task.score(returns)
-        interval = mean_interval(scores, successes=task.maze is not None)
+        interval = mean_interval(scores, successes=task.pass_or_fail)
         rows.append({"seed": each, "score": scores.mean(), "interval": interval, "mean_return": returns.mean()})
         if video:
             film(task, policies[each], folder.video(each), episode_seeds("evaluate", each, 1)[0])
@@ -59,22 +61,27 @@ def evaluate(
 
 def _task(folder: RunFolder, env: str | None, policy: Policy) -> Task:
     saved = folder.read_results()["task"]
+    if saved and env is None and saved["env_id"].startswith(FROM_PYTHON):
+        raise UserError(f"{folder.path} was scored in an environment that has no id. Name one with --env.")
     if saved and env in (None, saved["env_id"]):
-        task = Task(**saved)
+        task = Task.from_stored(saved)
     elif env:
         task = Task(env)
     else:
         raise UserError(f"{folder.path} was trained without an environment. Name one with --env.")
-    return checked(task, policy.observation_size, policy.action_size, policy.observation_keys)
+    return checked(task, policy.spaces)
 
 
 def _described(result: dict[str, Any]) -> str:
     scale = "0-100 scale" if result["score_type"] == "normalised" else "raw return"
     lines = [f"{result['env']}, {result['episodes']} episodes per seed, {scale}"]
+    style = figures([number for row in result["seeds"] for number in (row["score"], *row["interval"])])
     for row in result["seeds"]:
         low, high = row["interval"]
         video = f", {row['video']}" if "video" in row else ""
-        lines.append(f"  seed {row['seed']}: {row['score']:.1f} (95% interval {low:.1f} to {high:.1f}){video}")
+        lines.append(
+            f"  seed {row['seed']}: {row['score']:{style}} (95% interval {low:{style}} to {high:{style}}){video}"
+        )
     if len(scores := [row["score"] for row in result["seeds"]]) > 1:
-        lines.append(f"Mean {fmean(scores):.1f} ± {stdev(scores):.1f} over {len(scores)} seeds")
+        lines.append(f"Mean {fmean(scores):{style}} ± {stdev(scores):{style}} over {len(scores)} seeds")
     return "\n".join(lines)

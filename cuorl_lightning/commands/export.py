@@ -3,8 +3,8 @@
 import math
 from pathlib import Path
 
-from cuorl_lightning.policy import Policy
-from cuorl_lightning.policy.export import export_policy
+from cuorl_lightning.commands.delivered import delivered_policy
+from cuorl_lightning.policy.export import export_policy, unresolved_columns
 from cuorl_lightning.system.messages import say
 from cuorl_lightning.training.run_folder import RunFolder
 
@@ -20,11 +20,18 @@ def export(run_dir: Path, *, output: Path, seed: int | None = None) -> None:
     folder = RunFolder(run_dir)
     rows = folder.seed_rows(seed)
     chosen = max(rows, key=lambda row: -math.inf if row["selection_score"] is None else row["selection_score"])["seed"]
-    policy = Policy.load(folder.policy(chosen))
+    policy = delivered_policy(folder, chosen)
+    observation, action = policy.spaces.observation, policy.spaces.action
     error = export_policy(policy, output)
     say(
-        f"{output}: seed {chosen}, observation [batch, {policy.observation_size}] -> action [batch, "
-        f"{policy.action_size}]. It differs from the trained policy by at most {error:.1g} of the action range."
+        f"{output}: seed {chosen}, observation [batch, {observation.size}] -> action [batch, {action.size}]. "
+        f"It differs from the trained policy by at most {error:.1g} of the action range."
     )
-    if policy.observation_keys:
-        say(f"Join the observation's entries in this order: {', '.join(policy.observation_keys)}.")
+    if observation.keys:
+        say(f"Join the observation's entries in this order: {', '.join(observation.keys)}.")
+    elif observation.names:
+        say(f"Observation columns, in order: {', '.join(observation.names)}.")
+    if action.names:
+        say(f"Action columns, in order: {', '.join(action.names)}.")
+    for warning in unresolved_columns(policy):
+        say(f"Warning: {warning}")

@@ -2,12 +2,12 @@
 
 import json
 import math
-from contextlib import nullcontext
-from fnmatch import fnmatch
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-from lightning import Callback, Trainer
+from lightning import Trainer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from lightning.pytorch.loggers import TensorBoardLogger
 from lightning_utilities.core.rank_zero import rank_zero_only
@@ -16,16 +16,17 @@ from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.callbacks import Evaluation, Results
 from cuorl_lightning.callbacks.checkpoint import RollingCheckpoint, SafeCheckpointIO, rewind_log
 from cuorl_lightning.callbacks.progress import UpdatesBar
+from cuorl_lightning.commands.layering import described, layered
 from cuorl_lightning.commands.parsing import one_line_errors
 from cuorl_lightning.commands.summary import summary
-from cuorl_lightning.config.presets import find_config
-from cuorl_lightning.errors import UserError
+from cuorl_lightning.errors import DamagedFile, UserError
+from cuorl_lightning.policy import Policy
 from cuorl_lightning.system.messages import say
 from cuorl_lightning.system.storage import atomic
 from cuorl_lightning.training import machine
 from cuorl_lightning.training.datamodule import OfflineData
 from cuorl_lightning.training.identity import claim, default_run_dir, defaults_of, identity_of, refuse_changes
-from cuorl_lightning.training.run_folder import RunFolder
+from cuorl_lightning.training.run_folder import IDENTITY_VERSION, RunFolder
 
 # A run's length and batches come from `updates` and `data.stages`, and its precision from the model.
 FIXED_TRAINER_KEYS = (
@@ -58,29 +59,23 @@ class FitCLI(LightningCLI):
         add("--run_dir", type=str | None, help="The run's folder. By default, one in runs/ named after its settings.")
         add("--name", type=str | None, help="The method's name in reports.")
         add("--checkpoint_seconds", type=float, default=15.0, help="The least time between checkpoints.")
-        add("--when_source", type=dict[str, dict], default={}, help="Settings for sources that match a pattern.")
+        add("--for_task", type=dict[str, dict], default={}, help="In a config: settings for known tasks.")
+        add("--format_version", type=int, default=IDENTITY_VERSION, help="That of a stored config.")
         parser.link_arguments("updates", "model.init_args.updates", whole_number)
         parser.link_arguments("seeds", "model.init_args.seeds", lambda s: (s,) if isinstance(s, int) else tuple(s))
         parser.add_class_arguments(Evaluation, "evaluation")
 
     def parse_arguments(self, parser: LightningArgumentParser, args: Any) -> None:
-        """The settings of `when_source` apply right after the first config, so later configs and flags win."""
-        arguments = [part for arg in args for part in (arg.split("=", 1) if arg.startswith("--config=") else [arg])]
-        places = [index for index in range(1, len(arguments)) if arguments[index - 1] in ("--config", "-c")]
-        for place in places:
-            arguments[place] = str(find_config(arguments[place]))
-        if not places and not any(argument.startswith(("--model", "-h", "--help")) for argument in arguments):
-            raise UserError("Choose a method, as in `cuorl fit --config td3bc`.")
-        self.preset = Path(arguments[places[0]]).stem if places else "run"
+        printing = [argument for argument in args if argument.startswith("--print_config")]
         with one_line_errors():
-            plain = parser.parse_args([argument for argument in arguments if not argument.startswith("--print_config")])
-            sources = plain.data.source if isinstance(plain.data.source, list) else [plain.data.source]
-            for pattern, settings in reversed(plain.when_source.items() if places else []):
-                if all(any(fnmatch(str(source), each) for each in pattern.split("|")) for source in sources):
-                    arguments[places[0] + 1 : places[0] + 1] = ["--config", json.dumps(settings)]
-            self.config = parser.parse_args(arguments)
-        model = self.config.model.init_args
-        self.config.when_source, self.config.updates, self.config.seeds = {}, model.updates, list(model.seeds)
+            self.layers = layered([argument for argument in args if argument not in printing], parser.parse_args)
+            self.config = config = parser.parse_args(self.layers.arguments)
+            model, callbacks = config.model.init_args, _listed(config.trainer.callbacks)
+            config.for_task, config.updates, config.seeds = {}, model.updates, list(model.seeds)
+            # A later config replaces an earlier callback of the same class.
+            config.trainer.callbacks = list({callback.class_path: callback for callback in callbacks}.values())
+            if printing:
+                parser.parse_args([f"--config={parser.dump(config, format='json', skip_none=False)}", *printing])
         for key in FIXED_TRAINER_KEYS:
             if self.config.trainer[key] != parser.get_default(f"trainer.{key}"):
                 raise UserError(f"trainer.{key} cannot be set. Use --updates, --data.stages or --model.precision.")
@@ -96,27 +91,31 @@ class FitCLI(LightningCLI):
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
         config, options = self.config, self.config_init.trainer.as_dict()
-        listed = options["callbacks"] if isinstance(options["callbacks"], list) else [options["callbacks"]]
-        # A later preset replaces an earlier callback of the same class.
-        chosen: dict[type, Callback] = {type(callback): callback for callback in listed if callback}
         settings = json.loads(self.parser.dump(config, format="json", skip_none=False))
-        plugins = options["plugins"] if isinstance(options["plugins"], list) else [options["plugins"]]
-        options |= {"callbacks": list(chosen.values()), "plugins": [*filter(None, plugins), SafeCheckpointIO()]}
+        options["plugins"] = [*_listed(options["plugins"]), SafeCheckpointIO()]
         options, processes = machine.place(options)
         self.identity = identity_of(settings, self.datamodule, processes)
         parts = {"model": self.model, "data": self.datamodule, "data.curriculum": self.datamodule.curriculum}
         self.defaults = defaults_of(parts | {"evaluation": self.config_init.evaluation})
-        self.folder = RunFolder(Path(config.run_dir or default_run_dir(self.preset, self.identity)).expanduser())
+        preset = self.layers.first_config.stem if self.layers.first_config else "run"
+        self.folder = RunFolder(Path(config.run_dir or default_run_dir(preset, self.identity)).expanduser())
+        self.task_settings: dict[str, Any] | None = self.layers.record
+        with suppress(DamagedFile, OSError):
+            self.task_settings = self.folder.read_start().get("task_settings")
         options["callbacks"] = [
             self.config_init.evaluation,
             *options["callbacks"],
-            Results(self.folder.path, config.name),
+            Results(self.folder.path, config.name, self.task_settings),
             RollingCheckpoint(self.folder, config.checkpoint_seconds),
             *([] if options["enable_progress_bar"] is False else [UpdatesBar()]),
         ]
         if options["logger"] in (None, True):
             options["logger"] = TensorBoardLogger(self.folder.tensorboard, "", "", default_hp_metric=False)
         return Trainer(**options)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def whole_number(value: float) -> int:
@@ -126,6 +125,24 @@ def whole_number(value: float) -> int:
     return int(value)
 
 
+def _is_whole(folder: RunFolder, seeds: Sequence[int]) -> bool:
+    """Whether the run has finished, and none of what it delivered has to be rebuilt from its checkpoint."""
+    if not folder.results.exists():
+        return False
+    try:
+        folder.read_results()
+        for seed in seeds:
+            Policy.load(folder.policy(seed))
+    except DamagedFile as error:
+        if not folder.checkpoint.exists():
+            raise UserError(
+                f"{folder.path} has a missing or damaged file, and no checkpoint to rebuild it from. "
+                "Delete its results.json to train again."
+            ) from error
+        return False
+    return True
+
+
 def fit(arguments: list[str]) -> None:
     machine.prepare_process()
     cli = FitCLI(arguments)
@@ -133,13 +150,17 @@ def fit(arguments: list[str]) -> None:
     writes = rank_zero_only.rank == 0  # type: ignore[attr-defined]
     if not writes and folder.identity.exists():  # or this rank would wait for a first one that has refused
         refuse_changes(folder, cli.identity, cli.defaults)
-    with claim(folder, cli.identity, cli.defaults) if writes else nullcontext():
-        if folder.results.exists():
+    start, first = {"identity": cli.identity, "task_settings": cli.task_settings}, cli.layers.first_config
+    is_own_config = first is not None and first.resolve() == folder.config.resolve() and folder.checkpoint.exists()
+    with claim(folder, start, cli.defaults, is_own_config) if writes else nullcontext():
+        if _is_whole(folder, cli.model.seeds):
             say(f"This run is finished.\n{summary(folder)}")
             return
         resuming = folder.checkpoint.exists()
         say(f"{'Resuming' if resuming else 'Starting'} {folder.path}: {cli.datamodule.describe()}")
         say(f"Device: {machine.describe(machine.training_device(trainer))}.")
+        if cli.task_settings:
+            say(described(cli.task_settings))
         if writes:
             rewind_log(folder)
             with atomic(folder.config) as draft:

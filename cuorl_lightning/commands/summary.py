@@ -4,18 +4,20 @@ import shlex
 from statistics import fmean, stdev
 from typing import Any
 
+from cuorl_lightning.system.messages import figures
 from cuorl_lightning.training.run_folder import RunFolder
 
 
 def summary(folder: RunFolder) -> str:
     results = folder.read_results()
     rows, planned, path = results["seeds"], results["planned_updates"], shlex.quote(str(folder.path))
-    lines = [f"  seed {row['seed']}: {_outcome(row)}" for row in rows]
+    style = figures([row["score"] for row in rows if row["score"] is not None])
+    lines = [f"  seed {row['seed']}: {_outcome(row, style)}" for row in rows]
     if results["task"]:
         scores = [row["score"] for row in rows]
-        spread = f" ± {stdev(scores):.1f} over {len(rows)} seeds" if len(rows) > 1 else ""
+        spread = f" ± {stdev(scores):{style}} over {len(rows)} seeds" if len(rows) > 1 else ""
         scale = "0-100 scale" if results["score_type"] == "normalised" else "raw return"
-        headline = f"Score {fmean(scores):.1f}{spread} ({scale}, {len(rows[0]['scores'])} fresh episodes)"
+        headline = f"Score {fmean(scores):{style}}{spread} ({scale}, {len(rows[0]['scores'])} fresh episodes)"
     else:
         headline = "No environment, so no score. Estimates from the data alone:"
     used, budget = sum(row["updates"] for row in rows), planned * len(rows)
@@ -34,15 +36,17 @@ def summary(folder: RunFolder) -> str:
     )
 
 
-def _outcome(row: dict[str, Any]) -> str:
+def _outcome(row: dict[str, Any], style: str) -> str:
     if row["score"] is None:
+        distance = f"distance from logged actions {row['action_distance']:.3f}"
+        if "estimated_value" not in row:  # the data has no rewards
+            return distance
         alarm = " (DIVERGED: do not trust it)" if row["value_diverged"] else ""
-        return (
-            f"value {row['estimated_value']:.4g}{alarm} against the log's {row['logged_value']:.4g}; "
-            f"distance from logged actions {row['action_distance']:.3f}"
-        )
-    selection = "" if row["selection_score"] is None else f", which scored {row['selection_score']:.1f} in training"
+        value, logged = row["estimated_value"], row["logged_value"]
+        style = figures([value, logged])
+        return f"value {value:{style}}{alarm} against the log's {logged:{style}}; {distance}"
+    selection = "" if row["selection_score"] is None else f", which scored {row['selection_score']:{style}} in training"
     return (
-        f"{row['score']:.1f} from update {row['delivered_updates']:,}{selection}; "
-        f"the last policy scores {row['last_score']:.1f}"
+        f"{row['score']:{style}} from update {row['delivered_updates']:,}{selection}; "
+        f"the last policy scores {row['last_score']:{style}}"
     )

@@ -19,3 +19,7 @@ def find_config(name: str) -> Path:
         if name in (preset.stem, preset.name, preset.relative_to(ROOT).as_posix()):
             return preset
     raise UserError(f"There is no config file {name}. The presets are {', '.join(each.stem for each in presets)}.")
+
+
+def is_preset(path: Path) -> bool:
+    return path.resolve().parent == (ROOT / "conf").resolve()

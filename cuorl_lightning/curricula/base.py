@@ -56,6 +56,8 @@ def _groups(counts: Tensor, rows_per_pass: int) -> list[tuple[Tensor, Tensor]]:
 class Curriculum(Settings):
     """Uniform sampling. Subclasses override `select`, `weigh` or both, and keep no state of their own."""
 
+    needs_rewards = False
+
     def stage_count(self, requested: int, episodes: Episodes) -> int:
         return requested
 

@@ -27,6 +27,7 @@ class CUORL(Curriculum):
         probes: How many steps of each episode are scored.
     """
 
+    needs_rewards = True
     reach: NonNegative = 1.5
     nearest: Positive = 1.0
     ramp: Positive = 0.2
@@ -35,7 +36,7 @@ class CUORL(Curriculum):
 
     def core(self, episodes: Episodes) -> Tensor:
         """The episodes above the floor."""
-        returns = episodes.returns
+        returns = episodes.gains
         if is_sparse(episodes):
             return super().core(episodes)
         floor = return_floor(returns, episodes.lengths)
@@ -47,7 +48,7 @@ class CUORL(Curriculum):
         if self.reach == 0 or is_sparse(episodes) or decided_by_start(episodes, above):
             return above
         # Only the better half, because one lucky episode of a poor policy would bring all of its others near.
-        best = episodes.returns >= lowest_of_best(episodes.returns, int(above.sum()) // 2)
+        best = episodes.gains >= lowest_of_best(episodes.gains, int(above.sum()) // 2)
         if stage.index < period:
             return best
         # Scoring a million poor steps costs half a stage, so between searches only those once chosen are scored.
@@ -82,7 +83,7 @@ def return_floor(returns: Tensor, lengths: Tensor) -> float:
 
 def decided_by_start(episodes: Episodes, group: Tensor) -> bool:
     """Whether a low return in this group comes from a hard start, so that dropping it would lose needed states."""
-    returns, inputs = episodes.returns[group], episodes.transitions.raw_observations.shape[1]
+    returns, inputs = episodes.gains[group], episodes.transitions.spaces.observation.size
     total, unexplained = (returns - returns.mean()).square().sum(), episodes.advantages(group).square().sum()
     freedom = len(returns) - 1 - inputs
     f_statistic = (total - unexplained) / inputs * freedom / unexplained

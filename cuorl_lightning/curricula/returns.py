@@ -22,10 +22,11 @@ class ReturnFilter(Curriculum):
         keep: The share of episodes to keep, best first.
     """
 
+    needs_rewards = True
     keep: Fraction = 0.5
 
     def select(self, stage: Stage) -> Tensor:
-        return best_share(stage.episodes.returns, self.keep)
+        return best_share(stage.episodes.gains, self.keep)
 
 
 class AdvantageWeighting(Curriculum):
@@ -35,9 +36,11 @@ class AdvantageWeighting(Curriculum):
         temperature: The authors use 0.1, and 0.2 for CQL.
     """
 
+    needs_rewards = True
     temperature: Positive = 0.1
 
     def select(self, stage: Stage) -> Tensor:
         advantages = stage.episodes.advantages()
-        scaled = (advantages - advantages.min()) / (advantages.max() - advantages.min()).clamp(min=1e-9)
+        span = advantages.max() - advantages.min()
+        scaled = (advantages - advantages.min()) / span.where(span > 0, 1.0)
         return (scaled / self.temperature).softmax(0)

@@ -2,7 +2,8 @@
 
 from cuorl_lightning.engine.batch import Batch
 from cuorl_lightning.engine.learner import Learner, Precision
-from cuorl_lightning.engine.optimiser import Optimisers, Step
+from cuorl_lightning.engine.optimiser import Optimisers
 from cuorl_lightning.engine.runner import Engine
+from cuorl_lightning.engine.step import Step
 
 __all__ = ["Batch", "Engine", "Learner", "Optimisers", "Precision", "Step"]

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from cuorl_lightning.engine.ranks import mean_over_ranks
 
+Block = dict[str, Tensor]  # a batch's columns with one more axis: [updates, seeds, batch, ...]
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -17,11 +19,11 @@ class Batch:
     action: Tensor
     reward: Tensor
     next_observation: Tensor
-    alive: Tensor  # 0 where the task terminated, so nothing is bootstrapped
+    discount: Tensor  # the factor on the next value: γ for each step that is spanned, and 0 where the task terminated
     has_next: Tensor  # 0 where the next observation was not logged
     noise: Tensor  # standard normal, [seeds, batch, *noise_shape]
     weight: Tensor | None = None  # the curriculum's weights, averaging 1
-    extra: dict[str, Tensor] = field(default_factory=dict)  # the algorithm's own columns
+    extra: dict[str, Tensor] = field(default_factory=dict)  # what the algorithm's transforms add
 
     @classmethod
     def from_columns(cls, columns: dict[str, Tensor]) -> Self:

@@ -1,6 +1,7 @@
 """Settings that make small matmuls fast."""
 
 import ctypes
+import gc
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,13 +11,27 @@ import torch
 
 from cuorl_lightning.engine.learner import Precision
 
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = 1, -1, -3
 
 
-def hidden_dtype(precision: Precision, device: torch.device) -> torch.dtype:
+def resolved(precision: Precision, device: torch.device) -> Precision:
     """`auto` takes bfloat16 only on CPUs that have it natively. On a GPU its scores have not been compared."""
-    native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if precision == "bf16" or (precision == "auto" and native) else torch.float32
+    if precision != "auto":
+        return precision
+    return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
+
+
+@contextmanager
+def no_collection() -> Iterator[None]:
+    """An earlier fit's CUDA graphs lie in reference cycles, and freeing one during a capture breaks the capture."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @cache

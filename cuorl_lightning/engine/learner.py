@@ -6,7 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from cuorl_lightning.engine.batch import Batch
-from cuorl_lightning.engine.optimiser import Optimisers, Step
+from cuorl_lightning.engine.optimiser import Optimisers
+from cuorl_lightning.engine.step import Rehearsal, Step
+from cuorl_lightning.errors import UserError
 from cuorl_lightning.networks import Ensemble
 
 Precision = Literal["auto", "fp32", "bf16"]
@@ -23,7 +25,7 @@ class Learner(nn.Module):
         return 1
 
     def update(self, batch: Batch, step: Step) -> None:
-        """One gradient update. It must not log, read a tensor's value or draw random numbers."""
+        """One gradient update. It must not read a tensor's value or draw random numbers."""
         raise NotImplementedError
 
     def reweight(self, batch: Batch) -> Batch:
@@ -48,3 +50,16 @@ class Update(nn.Module):
         finally:
             for network in networks:
                 network.hidden_dtype = torch.float32
+
+    def rehearse(self, columns: dict[str, Tensor]) -> None:
+        """Goes through one period without changing anything, and refuses a network that would never learn."""
+        learner, idle = self.learner, set(self.learner.optimisers.adams)
+        for phase in range(learner.period):
+            batch = Batch.from_columns(columns)
+            learner.update(batch, step := Rehearsal(learner, learner.optimisers, batch, phase))
+            idle -= step.stepped
+        if idle:
+            raise UserError(
+                f"{type(learner).__name__}.update never steps {', '.join(sorted(idle))}. "
+                "Give it to step.minimise, or freeze it with requires_grad_(False)."
+            )

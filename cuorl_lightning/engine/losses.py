@@ -8,9 +8,9 @@ from cuorl_lightning.engine import Batch
 WEIGHT_CAP = 100.0
 
 
-def bellman_error(values: Tensor, batch: Batch, discount: float, next_value: Tensor) -> Tensor:
+def bellman_error(values: Tensor, batch: Batch, next_value: Tensor) -> Tensor:
     """r + γ next_value - values, for each member [seeds, members, batch]. No gradient reaches next_value."""
-    return (batch.reward + discount * batch.alive * next_value.detach()).unsqueeze(1) - values
+    return (batch.reward + batch.discount * next_value.detach()).unsqueeze(1) - values
 
 
 def expectile_loss(error: Tensor, expectile: float) -> Tensor:
@@ -19,3 +19,8 @@ def expectile_loss(error: Tensor, expectile: float) -> Tensor:
 
 def advantage_weight(advantage: Tensor, temperature: float) -> Tensor:
     return (temperature * advantage.detach()).exp().clamp(max=WEIGHT_CAP)
+
+
+def imitation_error(action: Tensor, batch: Batch) -> Tensor:
+    """The mean squared distance to the logged action."""
+    return (action - batch.action).square().mean(-1)

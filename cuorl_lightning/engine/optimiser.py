@@ -5,8 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from cuorl_lightning.engine.batch import Batch
-from cuorl_lightning.engine.ranks import mean_over_ranks, ranks
+from cuorl_lightning.errors import UserError
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -45,16 +44,43 @@ class Adam(nn.Module):
             parameter.sub_(size * mean / (square.sqrt() + epsilon))
 
 
+class Record(nn.Module):
+    """Each seed's mean and largest value of one quantity. Each stage empties it, so checkpoints leave it out."""
+
+    total: Tensor
+    count: Tensor
+    largest: Tensor
+
+    def __init__(self, like: Tensor) -> None:
+        super().__init__()
+        for name, start in (("total", 0.0), ("count", 0.0), ("largest", -math.inf)):
+            self.register_buffer(name, torch.full_like(like, start), persistent=False)
+
+    @torch.no_grad()
+    def add(self, values: Tensor) -> None:
+        self.total += values.flatten(1).mean(1)
+        self.count += 1
+        self.largest.copy_(self.largest.maximum(values.flatten(1).amax(1)))
+
+    def take(self) -> dict[str, Tensor]:
+        readings = {"mean": self.total / self.count, "max": self.largest.clone()} if self.count.any() else {}
+        self.total.zero_()
+        self.count.zero_()
+        self.largest.fill_(-math.inf)
+        return readings
+
+
 class Optimisers(nn.Module):
-    """One Adam for each child network of a learner that has trainable parameters."""
+    """One Adam for each child network of a learner that has trainable parameters, and what its updates record."""
 
     planned_updates: Tensor  # a tensor, so that one compiled graph serves every budget
 
-    def __init__(self, learner: nn.Module, planned_updates: int) -> None:
+    def __init__(self, learner: nn.Module, seeds: int, planned_updates: int) -> None:
         super().__init__()
+        _require_seed_axis(learner, seeds)
         networks = {name: trainable(network) for name, network in learner.named_children() if trainable(network)}
         self.adams = nn.ModuleDict({name: Adam(parameters) for name, parameters in networks.items()})
-        seeds = len(trainable(learner)[0])
+        self.records = nn.ModuleDict()
         self.register_buffer("planned_updates", torch.full((seeds,), float(planned_updates)))
 
     def __getitem__(self, name: str) -> Adam:
@@ -73,37 +99,30 @@ class Optimisers(nn.Module):
             adam.loss_count.zero_()
         return losses
 
+    def record(self, name: str) -> Record:
+        """The quantity of that name, which starts empty on first use."""
+        key = f"of_{name}"  # a bare name could be one of a module's own attributes
+        if key not in self.records:
+            self.records[key] = Record(self.planned_updates)
+        record = self.records[key]
+        assert isinstance(record, Record)
+        return record
 
-class Step:
-    """What an algorithm's `update` may do to its networks."""
-
-    def __init__(self, learner: nn.Module, optimisers: Optimisers, batch: Batch, phase: int) -> None:
-        self._names = {network: name for name, network in learner.named_children()}
-        self._optimisers, self._batch = optimisers, batch
-        self.phase = phase  # the update's place in the learner's period, from 0
-
-    def minimise(self, network: nn.Module, loss: Tensor, rate: float, cosine: bool = False) -> None:
-        """One Adam step on a per-sample loss [seeds, batch]. `cosine` lowers the rate to 0 over the run."""
-        adam, parameters = self._optimisers[self._names[network]], trainable(network)
-        per_seed = self._batch.local_mean(loss).squeeze(-1)
-        gradients = torch.autograd.grad(per_seed.sum(), parameters, retain_graph=True, materialize_grads=True)
-        *gradients_over_ranks, mean_loss = _joined_mean_over_ranks([*gradients, per_seed.detach()])
-        decay = (1 + torch.cos(math.pi * self.progress(network)[:, 0])) / 2 if cosine else 1.0
-        adam.step(parameters, gradients_over_ranks, rate * decay, mean_loss)
-
-    def progress(self, network: nn.Module) -> Tensor:
-        """The network's steps so far, as a share of the planned updates: [seeds, 1]."""
-        return (self._optimisers[self._names[network]].steps / self._optimisers.planned_updates).unsqueeze(-1)
-
-    @torch.no_grad()
-    def track(self, target: nn.Module, network: nn.Module, polyak: float) -> None:
-        for slow, fast in zip(target.parameters(), network.parameters(), strict=True):
-            slow.add_(polyak * (fast - slow))
+    def take_records(self) -> dict[str, Tensor]:
+        """The mean and the largest value per seed of each recorded quantity, since the last call."""
+        names = [key.removeprefix("of_") for key in self.records]
+        return {f"{name}/{kind}": value for name in names for kind, value in self.record(name).take().items()}
 
 
-def _joined_mean_over_ranks(tensors: list[Tensor]) -> list[Tensor]:
-    if ranks() == 1:
-        return tensors
-    joined = mean_over_ranks(torch.cat([tensor.flatten() for tensor in tensors]))
-    parts = joined.split([tensor.numel() for tensor in tensors])
-    return [part.view_as(tensor) for part, tensor in zip(parts, tensors, strict=True)]
+def _require_seed_axis(learner: nn.Module, seeds: int) -> None:
+    for name, parameter in learner.named_parameters():
+        path = name.rpartition(".")[0]
+        owner = learner.get_submodule(path)
+        is_torch_layer = type(owner).__module__.startswith("torch.nn.") and "container" not in type(owner).__module__
+        if is_torch_layer or parameter.shape[:1] != (seeds,):
+            raise UserError(
+                f"{type(learner).__name__}.{name} has no seed axis, so all seeds would share it. "
+                "Use the layers of cuorl_lightning.networks, or make weights with blueprint.uniform."
+            )
+        if parameter.requires_grad and not path:
+            raise UserError(f"{type(learner).__name__}.{name} is in no network, so nothing can step it.")

@@ -9,11 +9,10 @@ import torch
 from torch import Tensor
 
 from cuorl_lightning.engine import compiler, hardware
+from cuorl_lightning.engine.batch import Block
 from cuorl_lightning.engine.learner import Learner, Precision, Update
 from cuorl_lightning.engine.ranks import ranks
 from cuorl_lightning.system.messages import say
-
-Block = dict[str, Tensor]  # a batch's columns with one more axis: [updates, seeds, batch, ...]
 
 
 class Engine:
@@ -25,7 +24,7 @@ class Engine:
 
     def __init__(self, learner: Learner, precision: Precision = "auto", compile: bool = True) -> None:
         device = learner.optimisers.planned_updates.device
-        self._update = Update(learner, hardware.hidden_dtype(precision, device))
+        self._update = Update(learner, hardware.DTYPES[hardware.resolved(precision, device)])
         self._period = learner.period
         if compile and (reason := compiler.missing_compiler(device)):
             say(f"Training without compilation, which is slower: {reason}.")
@@ -38,8 +37,7 @@ class Engine:
         seeds, threads = len(learner.optimisers.planned_updates), torch.get_num_threads()
         in_lanes = compile and device.type == "cpu" and ranks() == 1 and seeds > 1
         self._lanes = [slice(seed, seed + 1) for seed in range(seeds)] if in_lanes else [slice(None)]
-        state = dict(self._update.named_parameters()) | dict(self._update.named_buffers())
-        self._states = [{name: tensor.detach()[lane] for name, tensor in state.items()} for lane in self._lanes]
+        self._states: list[dict[str, Tensor]] = []
         self._lane_threads = max(1, threads // len(self._lanes))
         # Where lanes do not divide evenly, letting the system share the cores beats leaving one idle.
         workers = min(len(self._lanes), 2 * threads - 1 if len(self._lanes) % threads else threads)
@@ -48,8 +46,13 @@ class Engine:
         hardware.keep_freed_memory()
 
     def prepare(self, block: Block) -> None:
-        """Compiles for blocks like this one. `run` does so itself if need be."""
-        if self.compiled and not self._kernels:
+        """Checks and compiles the update for blocks like this one. `run` does so itself if need be."""
+        if self._states:
+            return
+        self._update.rehearse({name: column[0] for name, column in block.items()})
+        state = dict(self._update.named_parameters()) | dict(self._update.named_buffers())
+        self._states = [{name: tensor.detach()[lane] for name, tensor in state.items()} for lane in self._lanes]
+        if self.compiled:
             state = self._states[0]
             columns = {name: column[0, self._lanes[0]] for name, column in block.items()}
             graphs = [compiler.trace(self._update, state, columns, phase) for phase in range(self._period)]
@@ -90,4 +93,5 @@ class Engine:
 
             device = block["reward"].device
             self._cuda_graphs[key] = CudaGraphModule(run_block, warmup=2, device=device)  # type: ignore[arg-type]
-        self._cuda_graphs[key](*block.values())
+        with hardware.no_collection():
+            self._cuda_graphs[key](*block.values())

@@ -35,9 +35,11 @@ class AntMaze(Ant):
     """Reward 1, and the end of the episode, on reaching a goal that is drawn at each reset and not observed."""
 
     reference_returns = (0.0, 1.0)
+    pass_or_fail = True
 
     def __init__(self, maze: str, **render_options: Any) -> None:
-        self.layout, self.maze = maze, Maze(maze)
+        self.maze = Maze(maze)
+        self.floor_plan = self.maze.floor_plan()
         self.goal = self.maze.centre(self.maze.goal)
         super().__init__(**render_options)
 

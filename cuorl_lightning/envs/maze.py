@@ -4,6 +4,8 @@ from collections import deque
 
 import numpy as np
 
+from cuorl_lightning.envs.floor_plan import FloorPlan
+
 CELL = 4.0
 GOAL_RADIUS = 0.5
 LAYOUTS = {
@@ -54,6 +56,10 @@ class Maze:
     @staticmethod
     def cell_at(position: np.ndarray) -> Cell:
         return round(position[0] / CELL), round(position[1] / CELL)
+
+    def floor_plan(self) -> FloorPlan:
+        walls = tuple((CELL * column, CELL * row) for column, row in self.walls)
+        return FloorPlan(walls, CELL, (("S", (0, 0)), ("G", (CELL * self.goal[0], CELL * self.goal[1]))))
 
     def draw_goal(self, cell: Cell, rng: np.random.Generator) -> np.ndarray:
         return self.centre(cell) + rng.uniform(0, 1, 2) + rng.uniform(0, 0.5, 2)

@@ -2,31 +2,38 @@
 
 import importlib
 import io
+import sys
 import warnings
+from collections.abc import Callable, Mapping
 from contextlib import redirect_stderr
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from importlib.util import find_spec
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
-from cuorl_lightning.data import Dataset, flatten_observation
-from cuorl_lightning.envs.antmaze import AntMaze
-from cuorl_lightning.errors import UserError
-from cuorl_lightning.system.messages import say
+from cuorl_lightning.envs.floor_plan import FloorPlan
+from cuorl_lightning.envs.wrappers import Wrapping, rewrap
+from cuorl_lightning.errors import UserError, cause_of
 
-NO_ENV = "none"
+_STORED = ("env_id", "options", "reference_returns", "wrappers", "pass_or_fail")
 
 
 @dataclass(frozen=True)
 class Task:
-    """Plain values only, so that results.json can rebuild it. Only registered ids are ever built."""
+    """results.json holds the plain values, and only a registered id is ever built from them."""
 
     env_id: str
     options: dict[str, Any] = field(default_factory=dict)
     reference_returns: tuple[float, float] | None = None
-    maze: str | None = None  # the layout's name, in our own mazes
+    wrappers: list[Wrapping] = field(default_factory=list)
+    pass_or_fail: bool = False  # whether every episode scores 0 or 100
+    floor_plan: FloorPlan | None = field(default=None, repr=False)
+    spec: EnvSpec | None = field(default=None, repr=False)  # for workers, whose registry lacks a script's own ids
+    own: gym.Env | Callable[[], gym.Env] | None = field(default=None, repr=False)  # given in Python, in place of an id
 
     @property
     def score_type(self) -> str:
@@ -34,7 +41,7 @@ class Task:
 
     @property
     def best_score(self) -> float | None:
-        return 100.0 if self.maze else None
+        return 100.0 if self.pass_or_fail else None
 
     def score(self, returns: np.ndarray) -> np.ndarray:
         if self.reference_returns is None:
@@ -43,65 +50,38 @@ class Task:
         return 100 * (returns - low) / (high - low)
 
     def make(self, **options: Any) -> gym.Env:
-        return make_env(self.env_id, **self.options | options)
+        try:
+            if self.own is None:
+                return rewrap(_registered(self.spec or self.env_id, self.options | options), self.wrappers)
+            env = _Borrowed(self.own) if isinstance(self.own, gym.Env) else self.own()
+            if not isinstance(env, gym.Env):
+                raise TypeError(f"it gave {type(env).__name__}, not a gymnasium.Env")
+            return gym.wrappers.TimeLimit(env, **self.options) if self.options else env
+        except Exception as error:  # an environment's constructor may raise anything
+            raise UserError(f"The environment {self.env_id} cannot be built: {cause_of(error)}") from error
+
+    def stored(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _STORED}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        known = {name: stored[name] for name in _STORED if name in stored}
+        known.setdefault("pass_or_fail", bool(stored.get("maze")))  # which older results say by naming a maze
+        return cls(**known)
 
 
-def make_env(env_id: str, **options: Any) -> gym.Env:
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Gymnasium's advice to use newer versions, which have other rules
-            if env_id not in gym.registry and ":" not in env_id and find_spec("gymnasium_robotics"):
-                with redirect_stderr(io.StringIO()):  # it prints release notes
-                    importlib.import_module("gymnasium_robotics")
-            return gym.make(env_id, disable_env_checker=True, **options)
-    except Exception as error:  # an environment's constructor may raise anything
-        raise UserError(f"The environment {env_id} cannot be built: {' '.join(str(error).split())}") from error
+class _Borrowed(gym.Wrapper):
+    def close(self) -> None:
+        """It is its owner's to close."""
 
 
-def find_task(env: str | None, data: Dataset) -> Task | None:
-    """The requested environment, which must work; or else the one that the data names, if it does."""
-    if env is not None:
-        if env.lower() == NO_ENV:
-            return None
-        if env != getattr(data.env, "id", data.env):
-            return checked(Task(env), data.observations.shape[1], data.actions.shape[1], data.observation_keys)
-    if data.env is None:
-        return None
-    if isinstance(data.env, str):
-        task = Task(data.env, {}, data.reference_returns)
-    else:
-        options = {name: value for name, value in data.env.kwargs.items() if name != "render_mode"}
-        task = Task(data.env.id, options | {"max_episode_steps": data.env.max_episode_steps}, data.reference_returns)
-    try:
-        if ":" in task.env_id:  # Gymnasium would import the module that the file names
-            raise UserError(f"The data names the environment {task.env_id}, which is not a registered id.")
-        return checked(task, data.observations.shape[1], data.actions.shape[1], data.observation_keys)
-    except UserError as error:
-        if env is not None:
-            raise
-        say(f"Training without rollouts. {error}")
-        return None
-
-
-def continuous_actions(env: gym.Env, env_id: str) -> gym.spaces.Box:
-    """The action space of an environment that we can roll out in: a Box, and a time limit."""
-    if not isinstance(env.action_space, gym.spaces.Box):
-        raise UserError(f"{env_id} has {env.action_space} actions; only continuous ones are supported.")
-    if env.spec is None or env.spec.max_episode_steps is None:
-        raise UserError(f"{env_id} has no time limit. Register it with max_episode_steps.")
-    return env.action_space
-
-
-def checked(task: Task, observation_size: int, action_size: int, observation_keys: tuple[str, ...]) -> Task:
-    """The task with the environment's own reference scores, once it is known to fit these sizes."""
-    with task.make() as env:
-        actions = continuous_actions(env, task.env_id)
-        sizes = flatten_observation(env.reset(seed=0)[0], observation_keys).size, gym.spaces.flatdim(actions)
-        if sizes != (observation_size, action_size):
-            raise UserError(
-                f"{task.env_id} has {sizes[0]} observation and {sizes[1]} action values, "
-                f"but the data has {observation_size} and {action_size}."
-            )
-        references = getattr(env.unwrapped, "reference_returns", task.reference_returns)
-        maze = env.unwrapped.layout if isinstance(env.unwrapped, AntMaze) else None
-    return replace(task, reference_returns=references, maze=maze)
+def _registered(env: str | EnvSpec, options: dict[str, Any]) -> gym.Env:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Gymnasium's advice to use newer versions, which have other rules
+        if isinstance(env, str) and ":" in env:
+            if str(Path.cwd()) not in sys.path:  # as under `python -m`; last, so that it shadows nothing
+                sys.path.append(str(Path.cwd()))
+        elif isinstance(env, str) and env not in gym.registry and find_spec("gymnasium_robotics"):
+            with redirect_stderr(io.StringIO()):  # it prints release notes
+                importlib.import_module("gymnasium_robotics")
+        return gym.make(env, disable_env_checker=True, **options)

@@ -3,12 +3,15 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import loky
 import numpy as np
 from lightning_utilities.core.imports import module_available
 
+from cuorl_lightning.envs.playing import play
 from cuorl_lightning.errors import UserError
+from cuorl_lightning.evaluation.rollouts import actions_of
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.policy import Policy
 from cuorl_lightning.system.storage import atomic
@@ -49,13 +52,15 @@ def _film(task: Task, policy: Policy | None, path: Path | None, seed: int) -> No
     import imageio
 
     with task.make(render_mode="rgb_array") as env:
-        observation, _ = env.reset(seed=seed)
-        env.render()
+        env.reset(seed=seed)
+        if env.render() is None:
+            raise UserError('it draws nothing; make it with render_mode="rgb_array"')
         if policy is None or path is None:
             return
         with imageio.get_writer(path, fps=env.metadata.get("render_fps", 30)) as video:
-            done = False
-            while not done:
-                observation, _, terminated, truncated, _ = env.step(policy.act(observation))
+
+            def film_and_act(observations: list[Any]) -> np.ndarray:
                 video.append_data(np.asarray(env.render()))
-                done = terminated or truncated
+                return actions_of(policy, task, env.action_space.shape, observations)
+
+            play([env], [seed], film_and_act, task.env_id)

@@ -7,13 +7,25 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.policy import Policy
+from cuorl_lightning.spaces import Space
 from cuorl_lightning.system.storage import atomic
 
 TOLERANCE = 1e-3  # of each action's range
+COARSE = 1e-2  # of a column's spread
 Act = Callable[[np.ndarray], np.ndarray]
+
+
+class _InFloat32(nn.Module):
+    def __init__(self, policy: Policy) -> None:
+        super().__init__()
+        self.policy = policy
+
+    def forward(self, observation: Tensor) -> Tensor:
+        return self.policy(observation).float()
 
 
 def export_policy(policy: Policy, path: Path | str) -> float:
@@ -22,22 +34,49 @@ def export_policy(policy: Policy, path: Path | str) -> float:
     writer = {".onnx": _write_onnx, ".pt2": _write_pt2}.get(path.suffix.lower())
     if writer is None:
         raise UserError(f"{path} must end in .onnx or .pt2.")
-    scaling = policy.scaling
-    noise = torch.randn(256, policy.observation_size, generator=torch.Generator().manual_seed(0))
-    observations = scaling.observation_mean + scaling.observation_std * noise
-    program = torch.export.export(policy, (observations,), dynamic_shapes=({0: torch.export.Dim("batch")},))
+    observation, action = policy.spaces.observation, policy.spaces.action
+    noise = torch.randn(256, observation.size, generator=torch.Generator().manual_seed(0))
+    observations = (observation.centre + observation.spread.nan_to_num(posinf=0) * noise).float()
+    graph = _InFloat32(policy)
+    program = torch.export.export(graph, (observations,), dynamic_shapes=({0: torch.export.Dim("batch")},))
+    metadata = {
+        "observation_names": json.dumps(_names(observation, "obs")),
+        "action_names": json.dumps(_names(action, "action")),
+        "observation_keys": json.dumps(observation.keys),
+    }
     with atomic(path) as draft:
-        act, probes = writer(program, draft, json.dumps(policy.observation_keys)), observations.numpy()
-        ranges = (scaling.action_high - scaling.action_low).clamp(min=1e-6).numpy()
+        act, probes = writer(program, draft, metadata), observations.numpy()
+        ranges = torch.maximum((action.high - action.low).float(), _float32_step(action) / TOLERANCE).numpy()
         actions = np.concatenate([act(probes[:1]), act(probes[1:])])
-        errors = (np.abs(actions - policy.act(probes)) / ranges).max(1)
+        errors = (np.abs(actions - graph(observations).numpy()) / ranges).max(1)
         # Dual POR jumps where its two goals tie in value, so rounding may rightly change a rare row.
         if not np.quantile(errors, 0.98) <= TOLERANCE:
             raise UserError(f"The exported graph differs from the policy by {errors.max():.2g}; nothing was written.")
     return float(errors.max())
 
 
-def _write_onnx(program: torch.export.ExportedProgram, path: Path, observation_keys: str) -> Act:
+def unresolved_columns(policy: Policy) -> list[str]:
+    """A warning for each column that varies too little beside its offset for a graph in float32."""
+    return [
+        f"float32 holds {name} only to {float(step):.2g}, and it varies by about {float(spread):.2g}. Subtract its "
+        f"offset of {float(centre):.10g} from the log and in deployment, or use Policy.act, which works in float64."
+        for space, stem in ((policy.spaces.observation, "obs"), (policy.spaces.action, "action"))
+        for name, step, spread, centre in zip(
+            _names(space, stem), _float32_step(space), space.spread, space.centre, strict=True
+        )
+        if step > COARSE * spread and space.centre.dtype == torch.float64
+    ]
+
+
+def _float32_step(space: Space) -> Tensor:
+    return torch.from_numpy(np.spacing(space.centre.abs().float().numpy()))
+
+
+def _names(space: Space, stem: str) -> list[str]:
+    return list(space.names) or [f"{stem}_{index}" for index in range(space.size)]
+
+
+def _write_onnx(program: torch.export.ExportedProgram, path: Path, metadata: dict[str, str]) -> Act:
     import onnxruntime
 
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):
@@ -47,15 +86,15 @@ def _write_onnx(program: torch.export.ExportedProgram, path: Path, observation_k
     assert onnx is not None
     for node in onnx.model.graph:
         node.metadata_props.clear()  # stack traces, with paths of the training machine
-    onnx.model.metadata_props["observation_keys"] = observation_keys
+    onnx.model.metadata_props.update(metadata)
     onnx.save(path, external_data=False)
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     return lambda observations: session.run(["action"], {"observation": observations})[0]
 
 
-def _write_pt2(program: torch.export.ExportedProgram, path: Path, observation_keys: str) -> Act:
+def _write_pt2(program: torch.export.ExportedProgram, path: Path, metadata: dict[str, str]) -> Act:
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)
-    torch.export.save(program, path, extra_files={"observation_keys": observation_keys})
+    torch.export.save(program, path, extra_files=metadata)
     module = torch.export.load(path).module()
     return lambda observations: module(torch.from_numpy(observations)).numpy()

@@ -1,8 +1,7 @@
 """One trained agent in the user's own units: load it, act with it, save it."""
 
-import pickle
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,66 +10,41 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from cuorl_lightning import upgrades
 from cuorl_lightning.data import flatten_observation
-from cuorl_lightning.engine import Learner
-from cuorl_lightning.errors import UserError
+from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.networks import Blueprint
-from cuorl_lightning.settings import Settings
-from cuorl_lightning.spaces import Scaling
+from cuorl_lightning.policy.agent import Agent, Weights
+from cuorl_lightning.spaces import Space, Spaces
 from cuorl_lightning.system.storage import atomic, check_version
 
-FORMAT_VERSION = 1
-Weights = dict[str, Tensor]
-
-
-class Agent(Settings, Learner):
-    """The part of an algorithm that a deployed policy needs."""
-
-    def build(self, blueprint: Blueprint) -> None:
-        """Creates the networks, as attributes."""
-        raise NotImplementedError
-
-    def act(self, observation: Tensor) -> Tensor:
-        """The deterministic action in [-1, 1]: [seeds, batch, observation] -> [seeds, batch, action]."""
-        raise NotImplementedError
-
-    def state_value(self, observation: Tensor) -> Tensor | None:
-        """The agent's own estimate of each state's value, if it has one: [seeds, batch]."""
-        return None
+FORMAT_VERSION = 2
+LARGEST_INPUT = 1e6  # in scaled units; far from where a layer could overflow
 
 
 class Policy(nn.Module):
-    """Maps raw observations [batch, n] to raw actions [batch, m]."""
+    """Maps raw observations [batch, n] to raw actions [batch, m]. A NaN or infinite reading counts as a usual one."""
 
-    def __init__(
-        self,
-        algorithm: type[Agent],
-        settings: Mapping[str, Any],
-        weights: Weights,
-        scaling: Scaling,
-        observation_keys: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, algorithm: type[Agent], settings: Mapping[str, Any], weights: Weights, spaces: Spaces) -> None:
         super().__init__()
-        self.scaling, self.observation_keys = scaling, tuple(observation_keys)
-        self.observation_size, self.action_size = len(scaling.observation_mean), len(scaling.action_low)
+        self.spaces = spaces
+        self.observation_names, self.action_names = spaces.observation.names, spaces.action.names
         self.agent = algorithm(**settings)
-        self.agent.build(Blueprint([0], self.observation_size, self.action_size))
+        self.agent.build(Blueprint([0], spaces))
         self.agent.load_state_dict(weights)
         self.requires_grad_(False).eval()
 
     def forward(self, observation: Tensor) -> Tensor:
-        return self.scaling.raw_action(self.agent.act(self.scaling.observation(observation)[None])[0])
+        action = self.agent.act(_readings(self.spaces.observation, observation)[None])[0]
+        return self.spaces.action.within_range(action)
 
     def act(self, observation: ArrayLike | Mapping[str, Any]) -> np.ndarray:
-        """The action for one observation (an array, or a dict like the data's), or for a batch of arrays."""
-        if isinstance(observation, Mapping):
-            observation = flatten_observation(observation, self.observation_keys)
-        flat = np.array(observation, dtype=np.float32, ndmin=1)
-        if flat.shape[-1] != self.observation_size:
-            raise UserError(f"The policy takes {self.observation_size} observation values, not {flat.shape[-1]}.")
+        """The action for one observation or a batch: an array, a dict like the data's, or values by column name."""
+        space = self.spaces.observation
+        flat = _as_array(space, observation)
         with torch.inference_mode():
-            actions = self(torch.from_numpy(flat.reshape(-1, self.observation_size)))
-        return actions.numpy().reshape(*flat.shape[:-1], self.action_size)
+            actions = self(torch.from_numpy(flat.reshape(-1, space.size)).to(space.centre.dtype))
+        return actions.numpy().reshape(*flat.shape[:-1], self.spaces.action.size)
 
     def save(self, path: Path | str) -> None:
         algorithm = type(self.agent)
@@ -79,8 +53,7 @@ class Policy(nn.Module):
             "algorithm": f"{algorithm.__module__}:{algorithm.__qualname__}",
             "settings": self.agent.settings(),
             "weights": dict(self.agent.state_dict()),
-            "scaling": dict(self.scaling.state_dict()),
-            "observation_keys": self.observation_keys,
+            "spaces": self.spaces.stored(),
         }
         with atomic(Path(path)) as draft, draft.open("wb") as file:
             torch.save(content, file)
@@ -90,22 +63,42 @@ class Policy(nn.Module):
         content = load_weights_only(Path(path), FORMAT_VERSION)
         if "algorithm" not in content:
             raise UserError(f"{path} is not a policy. A finished run keeps its policies in its `policies` folder.")
+        content = upgrades.policy(content)
         try:
             algorithm = pkgutil.resolve_name(content["algorithm"])
         except (ImportError, AttributeError) as error:
             raise UserError(f"{path} needs the class {content['algorithm']}, which is not installed.") from error
         if not (isinstance(algorithm, type) and issubclass(algorithm, Agent)):
             raise UserError(f"{path} names {content['algorithm']}, which is not an algorithm.")
-        scaling = Scaling(**content["scaling"])
-        return cls(algorithm, content["settings"], content["weights"], scaling, content["observation_keys"])
+        return cls(algorithm, content["settings"], content["weights"], Spaces.from_stored(content["spaces"]))
+
+
+def _readings(space: Space, raw: Tensor) -> Tensor:
+    raw = raw.to(space.centre.dtype)
+    usable = raw.abs() < torch.inf  # false for NaN too
+    return space.scaled(raw.where(usable, space.centre)).clamp(-LARGEST_INPUT, LARGEST_INPUT)
+
+
+def _as_array(space: Space, values: Any) -> np.ndarray:
+    labels = set(values.keys()) if hasattr(values, "keys") else set()
+    if space.names and not space.keys and labels >= set(space.names):
+        values = np.stack([np.asarray(values[name], np.float64) for name in space.names], -1)
+    elif isinstance(values, Mapping):
+        if space.names and not space.keys:
+            raise UserError(f"The policy also needs {', '.join(name for name in space.names if name not in labels)}.")
+        values = flatten_observation(values, space.keys)
+    flat = np.array(values, dtype=np.float64, ndmin=1)
+    if flat.shape[-1] != space.size:
+        raise UserError(f"The policy takes {space.size} observation values, not {flat.shape[-1]}.")
+    return flat
 
 
 def load_weights_only(path: Path, newest_version: int) -> dict[str, Any]:
     if not path.is_file():
-        raise UserError(f"There is no file {path}.")
+        raise DamagedFile(f"There is no file {path}.")
     try:
         content = torch.load(path, map_location="cpu", weights_only=True)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
-        raise UserError(f"{path} is damaged, or holds more than weights, and was not loaded.") from error
+    except Exception as error:  # damaged bytes make the safe loader raise nearly anything
+        raise DamagedFile(f"{path} is damaged, or holds more than weights, and was not loaded.") from error
     check_version(path, content, newest_version)
     return content

@@ -6,28 +6,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cuorl_lightning.data import Dataset
 from cuorl_lightning.replay.transitions import Transitions
 
 RIDGE = 1e-6  # makes the fit solvable when columns are constant or repeat
 
 
 class Episodes:
-    def __init__(self, data: Dataset, transitions: Transitions, chosen: np.ndarray) -> None:
-        self.transitions = transitions
-        self.starts, self.lengths, self.returns, self.sources = (
-            torch.as_tensor(column[chosen], device=transitions.device)
-            for column in (data.episode_starts, data.episode_lengths, data.episode_returns, data.episode_sources)
-        )
+    """`returns` are as logged. `gains` leave out the rewards' offset, which only counts an episode's length."""
+
+    def __init__(self, transitions: Transitions, chosen: np.ndarray) -> None:
+        self.transitions, places = transitions, torch.as_tensor(chosen, device=transitions.device)
+        self.starts, self.lengths = transitions.episode_starts[places], transitions.episode_starts.diff()[places]
+        self.returns, self.sources = transitions.episode_returns[places], transitions.episode_sources[places]
+        self.gains = self.returns - transitions.reward_scale.origin * self.lengths.double()
 
     def __len__(self) -> int:
         return len(self.starts)
 
     def advantages(self, among: Tensor | slice = slice(None)) -> Tensor:
-        """Each return, less a linear fit on the episode's first observation."""
-        first, returns = self.transitions.raw_observations[self.starts[among]].double(), self.returns[among]
-        first, centred = first - first.mean(0), returns - returns.mean()
-        first = first / first.square().mean(0).sqrt().clamp(min=1e-9)
+        """Each gain, less a linear fit on the episode's first observation."""
+        first, gains = self.transitions.raw_observations(self.starts[among]).double(), self.gains[among]
+        first = first - first[:1]  # so that a constant column is exactly 0
+        first, centred = first - first.mean(0), gains - gains.mean()
+        spread = first.square().mean(0).sqrt()
+        first = first / spread.where(spread > 0, 1.0)
         ridge = RIDGE * len(first) * torch.eye(first.shape[1], device=first.device)
         return centred - first @ torch.linalg.solve(first.T @ first + ridge, first.T @ centred)
 

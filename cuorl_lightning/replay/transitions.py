@@ -3,11 +3,16 @@
 import copy
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cuorl_lightning.data import Dataset
-from cuorl_lightning.spaces import Scaling
+from cuorl_lightning.errors import UserError
+from cuorl_lightning.replay.rewards import RewardScale
+from cuorl_lightning.spaces import Spaces
+
+AS_LOGGED = RewardScale()
 
 
 def take(column: Tensor, rows: Tensor) -> Tensor:
@@ -16,85 +21,101 @@ def take(column: Tensor, rows: Tensor) -> Tensor:
 
 
 class Transitions:
+    states: Tensor  # each observation once; `state` and `next_state` point into it
+    state: Tensor
+    next_state: Tensor
+    raw_actions: Tensor
+    raw_rewards: Tensor
+    terminated: Tensor
+    has_next: Tensor
+    episode_starts: Tensor
+    episode_returns: Tensor
+    episode_sources: Tensor
+
     def __init__(
-        self,
-        data: Dataset,
-        scaling: Scaling,
-        device: torch.device | str = "cpu",
-        reward_scale: float = 1.0,
-        reward_shift: float = 0.0,
+        self, data: Dataset, spaces: Spaces, device: torch.device | str = "cpu", reward_scale: RewardScale = AS_LOGGED
     ) -> None:
-        self.scaling = copy.deepcopy(scaling).to(device)
-        self.reward_scale, self.reward_shift = reward_scale, reward_shift
-        self.raw_observations = torch.as_tensor(data.observations, device=device)
-        self.raw_next_observations = torch.as_tensor(data.next_observations, device=device)
-        self.raw_actions = torch.as_tensor(data.actions, device=device)
-        self.raw_rewards = torch.as_tensor(data.rewards, device=device)
-        self.terminated = torch.as_tensor(data.terminated, device=device)
-        self.has_next = torch.as_tensor(data.has_next, device=device)
-        self.episode_starts = torch.as_tensor(data.episode_starts, device=device)
-        self.device = self.raw_rewards.device
+        self.device, self.reward_scale, self.rewarded = torch.device(device), reward_scale, data.rewarded
+        self.rescale(spaces)
+        self._room: dict[str, Tensor] = {}  # the storage of each column, with any spare rows
+        self._extend("episode_starts", np.zeros(1, np.int64))
+        self._add(data, rows=0, states=0)
+
+    def __len__(self) -> int:
+        return len(self.raw_rewards)
+
+    def rescale(self, spaces: Spaces) -> None:
+        self.spaces = copy.deepcopy(spaces).to(self.device)
+
+    def append(self, data: Dataset) -> None:
+        """Adds episodes in the same units, at a cost that does not grow with what is already here."""
+        self._add(data, len(self), len(self.states))
+        for cached in ("gain_before", "extreme_reward_share"):
+            vars(self).pop(cached, None)
+
+    def require_rewards(self, user: str) -> None:
+        if not self.rewarded:
+            raise UserError(
+                f"{user} needs rewards, and this data has none. Name their column with --data.columns, "
+                "or imitate the data with --config bc."
+            )
+
+    def raw_observations(self, rows: Tensor) -> Tensor:
+        return take(self.states, take(self.state, rows))
+
+    def raw_next_observations(self, rows: Tensor) -> Tensor:
+        return take(self.states, take(self.next_state, rows))
 
     def observations(self, rows: Tensor) -> Tensor:
-        return self.scaling.observation(take(self.raw_observations, rows))
+        return self.spaces.observation.scaled(self.raw_observations(rows))
 
     def next_observations(self, rows: Tensor) -> Tensor:
-        return self.scaling.observation(take(self.raw_next_observations, rows))
+        return self.spaces.observation.scaled(self.raw_next_observations(rows))
 
     def actions(self, rows: Tensor) -> Tensor:
-        return self.scaling.action(take(self.raw_actions, rows))
+        return self.spaces.action.scaled(take(self.raw_actions, rows))
 
     def rewards(self, rows: Tensor) -> Tensor:
-        return take(self.raw_rewards, rows) * self.reward_scale + self.reward_shift
+        return self.reward_scale.of(take(self.raw_rewards, rows))
 
-    def gather(self, rows: Tensor) -> dict[str, Tensor]:
-        """The columns of a `Batch`, each of the shape of `rows` and its own size."""
-        return {
-            "observation": self.observations(rows),
-            "action": self.actions(rows),
-            "reward": self.rewards(rows),
-            "next_observation": self.next_observations(rows),
-            "alive": (~take(self.terminated, rows)).float(),
-            "has_next": take(self.has_next, rows).float(),
-        }
-
-    def look_ahead(self, rows: Tensor, steps: int, discount: float) -> dict[str, Tensor]:
-        """The columns that turn each row into one transition of up to `steps` steps of its episode.
-
-        `reward` is their discounted sum up to a termination, and `alive` holds all of the discounts but the first.
-        """
-        offsets = torch.arange(steps, device=rows.device)
-        last = torch.minimum(rows + steps, self.episode_end(rows)) - 1
-        spanned = torch.minimum(rows.unsqueeze(-1) + offsets, last.unsqueeze(-1))
-        ended = take(self.terminated, spanned)
-        endings = ended.cumsum(-1)
-        counts = (offsets <= (last - rows).unsqueeze(-1)) & (endings == ended)
-        return {
-            "reward": (self.rewards(spanned) * counts * discount**offsets).sum(-1),
-            "next_observation": self.next_observations(last),
-            "alive": (endings[..., -1] == 0) * discount ** (last - rows),
-            "has_next": take(self.has_next, last).float(),
-        }
-
-    def episode_of(self, rows: Tensor) -> Tensor:
-        return torch.searchsorted(self.episode_starts, rows, right=True) - 1
-
-    def episode_end(self, rows: Tensor) -> Tensor:
-        """The row after the last of each row's episode."""
-        return take(self.episode_starts, self.episode_of(rows) + 1)
-
-    def next_actions(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The action logged after each row, and a mask that is 0 at the end of an episode, where there is none."""
-        continues = rows + 1 < self.episode_end(rows)
-        return self.actions(rows + continues), continues.float()
+    def episode_bounds(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """The first row of each row's episode, and the row after its last."""
+        following = torch.searchsorted(self.episode_starts, rows, right=True)
+        return take(self.episode_starts, following - 1), take(self.episode_starts, following)
 
     @cached_property
-    def reward_before(self) -> Tensor:
-        """The raw reward summed over all earlier rows; differences give the reward of any stretch."""
-        return torch.nn.functional.pad(self.raw_rewards.cumsum(0, dtype=torch.float64), (1, 0))
+    def gain_before(self) -> Tensor:
+        """The logged reward above its origin, summed over all earlier rows; differences give that of any stretch."""
+        return torch.nn.functional.pad((self.raw_rewards.double() - self.reward_scale.origin).cumsum(0), (1, 0))
 
     @cached_property
     def extreme_reward_share(self) -> float:
         """The share of rows with the lowest or the highest reward: near 1 where rewards are sparse."""
         rewards = self.raw_rewards
         return int(((rewards == rewards.min()) | (rewards == rewards.max())).count_nonzero()) / len(rewards)
+
+    def _add(self, data: Dataset, rows: int, states: int) -> None:
+        columns = {
+            "states": data.states,
+            "state": np.arange(states, states + len(data)),
+            "next_state": data.next_state + states if states else data.next_state,
+            "raw_actions": data.actions,
+            "raw_rewards": data.rewards,
+            "episode_starts": data.episode_starts[1:] + rows,
+        }
+        same = ("terminated", "has_next", "episode_returns", "episode_sources")
+        for name, values in (columns | {name: getattr(data, name) for name in same}).items():
+            self._extend(name, values)
+
+    def _extend(self, name: str, values: np.ndarray) -> None:
+        new = torch.as_tensor(values, device=self.device)
+        if name not in self._room:  # on a CPU this shares the dataset's memory, which is never written to
+            self._room[name], end = new, len(new)
+        else:
+            held = getattr(self, name)
+            end = len(held) + len(new)
+            if end > len(self._room[name]):
+                self._room[name] = held.new_empty((end + end // 2, *held.shape[1:]))
+                self._room[name][: len(held)] = held
+            self._room[name][len(held) : end] = new
+        setattr(self, name, self._room[name][:end])

@@ -45,6 +45,11 @@ def load(
     return mix((_labelled(_load_one(item, options), folder) for item, folder in folders), not options.first_rules)
 
 
+def without_size(source: str) -> str:
+    sized = _SIZED.fullmatch(source)
+    return without_size(sized["source"]) if sized and not Path(source).exists() else source
+
+
 def _load_one(source: Source, options: ReadOptions) -> Dataset:
     if isinstance(source, Dataset):
         return source

@@ -1,7 +1,7 @@
-"""The data of a run. An epoch is one stage of the curriculum, and a batch is a block of row numbers."""
+"""The data of a run. An epoch is one stage of the curriculum, and a Lightning batch is a block of updates."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,19 +14,34 @@ from torch import Tensor
 
 from cuorl_lightning import sources
 from cuorl_lightning.curricula import Curriculum, Stage
+from cuorl_lightning.curricula.base import Distance
 from cuorl_lightning.data import Dataset
+from cuorl_lightning.data.options import ActionKind, FailedReadings
+from cuorl_lightning.engine.batch import Block
 from cuorl_lightning.engine.ranks import rank
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.evaluation.task import Task, find_task
-from cuorl_lightning.replay.episodes import Episodes, Sampler
-from cuorl_lightning.replay.transitions import Transitions
+from cuorl_lightning.evaluation.finding import find_task, mismatches
+from cuorl_lightning.evaluation.task import Task
+from cuorl_lightning.replay import Episodes, Replay, Transform, Transitions
+from cuorl_lightning.replay.replay import block_sizes
+from cuorl_lightning.replay.rewards import RewardFactor, RewardScale, reward_scale
 from cuorl_lightning.settings import Count, Fraction, Settings
-from cuorl_lightning.spaces import Scaling
+from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.system.messages import say
-from cuorl_lightning.system.streams import stream
 from cuorl_lightning.training import machine
 
 SAMPLES_PER_BLOCK = 12_800  # 50 updates of 256: enough to hide Lightning's cost per step
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that the data knows of the model."""
+
+    seeds: Sequence[int]
+    updates: int
+    transforms: Sequence[Transform]
+    noise_shape: tuple[int, ...]
+    distance: Distance
 
 
 class OfflineData(Settings, LightningDataModule):
@@ -34,44 +49,50 @@ class OfflineData(Settings, LightningDataModule):
 
     Args:
         source: A path, a Minari id, `d4rl:NAME` or `bundled:NAME`, or a list of them. In Python, also a `Dataset`.
-        env: The Gymnasium id to evaluate in. By default the one that the data names; `none` for no simulator.
+        env: The Gymnasium id to evaluate in. By default the one that the data names; `none` for no simulator. In
+            Python, also an environment or a function that makes one.
         curriculum: Which episodes each stage trains on. By default all, uniformly.
         batch_size: Transitions per update, for each seed and each DDP rank.
         stages: How many times the curriculum chooses. Logging and checkpoints follow each stage.
         normalise_observations: Whether to scale each observation column to mean 0 and spread 1.
-        reward_scale: A factor for rewards. `return_range` is 1000 / (best - worst episode return).
+        reward_scale: A factor for rewards. `auto` makes their unit irrelevant, and is 1 if there is a shift.
+            `return_range` is 1000 / (best - worst episode return).
         reward_shift: Added to each reward after the factor.
         holdout: The share of episodes kept out of training when there is no simulator to evaluate in.
         columns: Which columns of a table hold each field.
         observation_keys: The entries of dict observations to use, in order. By default all.
+        actions: `continuous` settles that whole-number actions are amounts, and not choices.
+        failed_readings: `keep` takes every finite value as true; `drop` also leaves out rewards that are in doubt.
+        rules: The version of the rules for reading. A stored run keeps those that it began with.
     """
 
     source: Any
-    env: str | None = None
+    env: Any = None
     curriculum: Curriculum | None = None
     batch_size: Count = 256
     stages: Count = 40
     normalise_observations: bool = True
-    reward_scale: float | Literal["return_range"] = 1.0
+    reward_scale: RewardFactor = "auto"
     reward_shift: float = 0.0
     holdout: Fraction = 0.1
-    columns: dict[str, str | list[str]] | None = None
+    columns: dict[str, int | str | list[int | str]] | None = None
     observation_keys: list[str] | None = None
+    actions: ActionKind = "auto"
+    failed_readings: FailedReadings = "auto"
+    rules: Literal[1, 2] = 2
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._dataset: Dataset | None = None
-
-    @property
+    @cached_property
     def dataset(self) -> Dataset:
         """Read and checked on first use."""
-        if self._dataset is None:
-            listed = self.source if isinstance(self.source, list | tuple) else [self.source]
-            if not listed or not all(isinstance(item, str | Path | Dataset) for item in listed):
-                raise UserError("Name the data with --data.source: a path, a Minari id, d4rl:NAME or bundled:NAME.")
-            self._dataset = sources.load(self.source, self.columns, self.observation_keys)
-            self.task: Task | None = find_task(self.env, self._dataset)
-        return self._dataset
+        listed = self.source if isinstance(self.source, list | tuple) else [self.source]
+        if not listed or not all(isinstance(item, str | Path | Dataset) for item in listed):
+            raise UserError("Name the data with --data.source: a path, a Minari id, d4rl:NAME or bundled:NAME.")
+        options: dict[str, Any] = {name: getattr(self, name) for name in ("actions", "failed_readings", "rules")}
+        return sources.load(self.source, self.columns, self.observation_keys, **options)
+
+    @cached_property
+    def task(self) -> Task | None:
+        return find_task(self.env, self.dataset, with_wrappers=self.rules > 1)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -83,47 +104,36 @@ class OfflineData(Settings, LightningDataModule):
         return f"{len(data):,} transitions in {len(data.episode_returns):,} episodes, {where}."
 
     def setup(self, stage: str) -> None:
-        data, model = self.dataset, self._model()
-        for note in data.notes:
+        assert self.trainer is not None
+        for note in (*self.dataset.notes, *(mismatches(self.task, self.dataset) if self.task else ())):
             say(f"Note: {note}")
-        self.scaling = Scaling.fit(data, normalise_observations=False)
-        device = machine.training_device(model.trainer)
-        self.transitions = Transitions(data, self.scaling, device, self._reward_factor(), self.reward_shift)
-        if (self.transitions.reward_scale, self.reward_shift) != (1, 0):
-            say(f"Training on the reward {self.transitions.reward_scale:g} r {self.reward_shift:+g}.")
-        training, held_out = self._split_episodes()
-        self.episodes = Episodes(data, self.transitions, training)
-        self.held_out = Episodes(data, self.transitions, held_out)
         self.plan = self.curriculum or Curriculum()
-        self._core = self.plan.core(self.episodes)
-        left_out = training[~self._core.cpu().numpy()]
-        self.rescale(Scaling.fit(data, self.normalise_observations, left_out).state_dict())
-        self.stage_count = min(self.plan.stage_count(self.stages, self.episodes), model.updates)
-        self.stage = 0
-        self.uses = torch.zeros(len(model.seeds), len(training), dtype=torch.int32, device=device)
+        self.stage, self.uses = 0, torch.zeros(0)
+        rewards = reward_scale(self.dataset, self.reward_scale, self.reward_shift)
+        self._lay_out(machine.training_device(self.trainer), rewards)
+        if rewards[:2] != (1, 0):
+            say(f"Training on the reward {rewards}.")
 
-    def rescale(self, state: dict[str, Tensor]) -> None:
-        for scaling in (self.scaling, self.transitions.scaling):  # the policies' on the CPU, and the device's copy
-            scaling.load_state_dict(state)
+    def serve(self, request: Request) -> None:
+        self._request = request
+        self.replay = Replay(self.episodes, request.seeds, self.batch_size, request.transforms, request.noise_shape)
+        self.stage_count = min(self.plan.stage_count(self.stages, self.episodes), request.updates)
+        if not self.stage:
+            self.uses = torch.zeros(len(request.seeds), len(self.episodes), dtype=torch.int32)
+        self.uses = self.uses.to(self.transitions.device)
 
     def train_dataloader(self) -> "StageLoader":
-        stage, updates = min(self.stage, self.stage_count - 1), self._model().updates
+        stage, updates = min(self.stage, self.stage_count - 1), self._request.updates
         length = updates * (stage + 1) // self.stage_count - updates * stage // self.stage_count
-        block = max(1, SAMPLES_PER_BLOCK // self.batch_size)
-        return StageLoader(self, [min(block, length - done) for done in range(0, length, block)])
+        return StageLoader(self, block_sizes(length, max(1, SAMPLES_PER_BLOCK // self.batch_size)))
 
-    def draw(self, block_sizes: list[int]) -> Iterator[Tensor]:
-        """Re-scores the episodes, then yields this stage's rows as [updates, seeds, batch]."""
-        model = self._model()
-        stage = Stage(self.stage, self.stage_count, self.episodes, self._core, self.uses, model.action_distance)
+    def draw(self, sizes: list[int]) -> Iterator[Block]:
+        """Re-scores the episodes, then yields this stage's blocks."""
+        stage = Stage(self.stage, self.stage_count, self.episodes, self._core, self.uses, self._request.distance)
         self._episode_weights = self.plan.select(stage).double().expand_as(self.uses)
-        sampler = Sampler(self.episodes, self._episode_weights)
-        device = self.transitions.device
-        streams = [stream(seed, "rows", rank(), self.stage, device=device) for seed in model.seeds]
-        for size in block_sizes:
-            yield sampler.draw(size, self.batch_size, streams)
+        yield from self.replay.blocks(sizes, self._episode_weights, rank(), self.stage)
 
-    def finish_stage(self) -> dict[str, list[float]]:
+    def finish_stage(self) -> dict[str, Tensor]:
         """Moves on, and returns what each seed drew from: the share of all steps, and each source's share of those."""
         self.uses += self._episode_weights.ceil().int()
         self.stage += 1
@@ -132,25 +142,38 @@ class OfflineData(Settings, LightningDataModule):
         shares = {"curriculum/selected": (lengths * (steps > 0)).sum(1) / lengths.sum()}
         for index, label in enumerate(labels if len(labels) > 1 else ()):
             shares[f"share/{label}"] = steps[:, self.episodes.sources == index].sum(1) / steps.sum(1)
-        return {name: values.tolist() for name, values in shares.items()}
+        return shares
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"stage": self.stage, "uses": self.uses}
+    def stored(self) -> dict[str, Any]:
+        scaling = {"spaces": self.spaces.stored(), "rewards": tuple(self.transitions.reward_scale)}
+        return {"stage": self.stage, "uses": self.uses, "rules": self.rules, **scaling}
 
-    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.stage, self.uses = state_dict["stage"], state_dict["uses"].to(self.transitions.device)
+    def restore(self, stored: dict[str, Any]) -> None:
+        """Goes back to a checkpoint, and to the reading and scaling that its run began with."""
+        if stored["rules"] != self.rules:
+            self.rules = stored["rules"]
+            for cached in ("dataset", "task", "fingerprint"):
+                vars(self).pop(cached, None)
+        self.stage, self.uses = stored["stage"], stored["uses"]
+        if stored["rewards"]:
+            rewards = RewardScale(*stored["rewards"])
+        else:  # from before there was `auto`
+            factor = 1.0 if self.reward_scale == "auto" else self.reward_scale
+            rewards = reward_scale(self.dataset, factor, self.reward_shift)
+        self._lay_out(self.transitions.device, rewards, Spaces.from_stored(stored["spaces"]))
 
-    def _model(self) -> Any:
-        assert self.trainer is not None
-        return self.trainer.lightning_module
-
-    def _reward_factor(self) -> float:
-        if self.reward_scale != "return_range":
-            return self.reward_scale
-        spread = float(np.ptp(self.dataset.episode_returns))
-        if spread == 0:
-            raise UserError("Every episode has the same return, so --data.reward_scale must be a number.")
-        return 1000 / spread
+    def _lay_out(self, device: torch.device, rewards: RewardScale, spaces: Spaces | None = None) -> None:
+        data = self.dataset
+        for held in ("replay", "episodes", "held_out", "transitions"):  # so that a device never holds two copies
+            vars(self).pop(held, None)
+        self.transitions = Transitions(data, Spaces.of(data, normalise_observations=False), device, rewards)
+        if self.plan.needs_rewards:
+            self.transitions.require_rewards(type(self.plan).__name__)
+        training, held_out = self._split_episodes()
+        self.episodes, self.held_out = Episodes(self.transitions, training), Episodes(self.transitions, held_out)
+        self._core = self.plan.core(self.episodes)
+        self.spaces = spaces or Spaces.of(data, self.normalise_observations, training[~self._core.cpu().numpy()])
+        self.transitions.rescale(self.spaces)
 
     def _split_episodes(self) -> tuple[np.ndarray, np.ndarray]:
         """The same for every seed. A single episode cannot be split."""
@@ -170,5 +193,5 @@ class StageLoader:
     def __len__(self) -> int:
         return len(self.block_sizes)
 
-    def __iter__(self) -> Iterator[Tensor]:
+    def __iter__(self) -> Iterator[Block]:
         return self.data.draw(self.block_sizes)

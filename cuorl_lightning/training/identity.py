@@ -10,10 +10,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from cuorl_lightning.errors import UserError
+from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.system.storage import remove_drafts, write_json
 from cuorl_lightning.training.datamodule import OfflineData
-from cuorl_lightning.training.run_folder import FORMAT_VERSION, RunFolder, read_versioned
+from cuorl_lightning.training.run_folder import IDENTITY_VERSION, RunFolder
 
 LOCK = ".lock"
 
@@ -22,7 +22,7 @@ def identity_of(settings: dict[str, Any], data: OfflineData, processes: int) -> 
     """Everything that decides the result. The data counts by content, so a dataset may be moved."""
     identity = {key: settings[key] for key in ("updates", "seeds", "model", "data", "evaluation")}
     identity["data"] = identity["data"] | {"source": data.fingerprint, "env": data.task and data.task.env_id}
-    identity |= {"callbacks": settings["trainer"]["callbacks"], "processes": processes}
+    identity |= {"callbacks": _in_any_order(settings["trainer"]["callbacks"]), "processes": processes}
     return dict(_flattened(identity))
 
 
@@ -37,10 +37,10 @@ def default_run_dir(preset: str, identity: dict[str, Any]) -> Path:
 
 
 @contextmanager
-def claim(folder: RunFolder, identity: dict[str, Any], defaults: dict[str, Any]) -> Iterator[None]:
-    """Holds the folder for this run. The system drops the lock when the process dies, however it dies."""
+def claim(folder: RunFolder, start: dict[str, Any], defaults: dict[str, Any], is_own_config: bool) -> Iterator[None]:
+    """Holds the folder for the run that `start` describes. The lock goes when the process dies, however it dies."""
     outputs = folder.config, folder.checkpoint, folder.tensorboard, folder.results, folder.policy(0).parent
-    if any(output.exists() for output in outputs) and not folder.identity.exists():
+    if any(output.exists() for output in outputs) and not folder.identity.exists() and not is_own_config:
         raise UserError(f"{folder.path} holds files that this run would overwrite. Choose another --run_dir.")
     folder.path.mkdir(parents=True, exist_ok=True)
     try:
@@ -48,16 +48,19 @@ def claim(folder: RunFolder, identity: dict[str, Any], defaults: dict[str, Any])
     except Timeout:
         raise UserError(f"Another process is training in {folder.path}.") from None
     with lock:
-        if folder.identity.exists():
-            refuse_changes(folder, identity, defaults)
-        else:
-            write_json(folder.identity, {"format_version": FORMAT_VERSION, "identity": identity})
+        try:
+            refuse_changes(folder, start["identity"], defaults)
+        except (FileNotFoundError, DamagedFile):
+            if folder.identity.exists() and not is_own_config:  # which alone can say what the run began with
+                raise
+            write_json(folder.identity, {"format_version": IDENTITY_VERSION} | start)
         remove_drafts(folder.path)
         yield
 
 
 def refuse_changes(folder: RunFolder, identity: dict[str, Any], defaults: dict[str, Any]) -> None:
-    started_with = read_versioned(folder.identity)["identity"]
+    started_with = folder.read_identity()
+    started_with["callbacks"] = _in_any_order(started_with["callbacks"])
     started_with |= {key: defaults[key] for key in identity if key in defaults and key not in started_with}
     changes = [
         "the data's content differs" if key == "data.source" else f"{key} was {before}, now {identity.get(key)}"
@@ -65,7 +68,17 @@ def refuse_changes(folder: RunFolder, identity: dict[str, Any], defaults: dict[s
         if key not in identity or identity[key] != before
     ]
     if changes:
-        raise UserError(f"{folder.path} holds a different run: {'; '.join(changes[:4])}. Choose another --run_dir.")
+        raise UserError(
+            f"{folder.path} holds a different run: {'; '.join(changes[:4])}. "
+            f"Its own settings are in its config.yaml. Choose another --run_dir."
+        )
+
+
+def _in_any_order(callbacks: Any) -> list[Any]:
+    """The last of each class, as a run uses them."""
+    listed = callbacks if isinstance(callbacks, list) else [callbacks]
+    by_class = {callback["class_path"]: callback for callback in listed if callback}
+    return [by_class[name] for name in sorted(by_class)]
 
 
 def _flattened(tree: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,14 +1,18 @@
 """The files of one run. Importing this costs nothing, so reports and sweeps can use it."""
 
 import json
+import shlex
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cuorl_lightning.errors import UserError
+from cuorl_lightning import upgrades
+from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.system.storage import check_version
 
 FORMAT_VERSION = 1
+IDENTITY_VERSION = 2  # of run.json and config.yaml
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,38 @@ class RunFolder:
             if self.identity.is_file():
                 raise UserError(f"The run in {self.path} has not finished. Repeat its `fit` command to resume it.")
             raise UserError(f"{self.path} is not the folder of a run: it has no results.json.")
-        return read_versioned(self.results)
+        try:
+            return read_versioned(self.results)
+        except DamagedFile as error:
+            raise DamagedFile(f"{error} {self.remedy}") from error
+
+    def read_start(self) -> dict[str, Any]:
+        """All of run.json, with its `identity` up to date."""
+        try:
+            stored = read_versioned(self.identity, IDENTITY_VERSION)
+            return stored | {"identity": upgrades.identity(stored)}
+        except (DamagedFile, KeyError, AttributeError) as error:
+            raise DamagedFile(f"{self.identity} is damaged. {self.remedy}") from error
+
+    def read_identity(self) -> dict[str, Any]:
+        return self.read_start()["identity"]
+
+    def first_format_identity(self) -> dict[str, Any] | None:
+        with suppress(DamagedFile, OSError):
+            if (start := self.read_start())["format_version"] == 1:
+                return start["identity"]
+        return None
+
+    @property
+    def own_command(self) -> str:
+        return shlex.join(["cuorl", "fit", "--config", str(self.config), "--run_dir", str(self.path)])
+
+    @property
+    def remedy(self) -> str:
+        """For a run with a missing or damaged file."""
+        if not self.config.is_file():
+            return "Put a copy back, or train again in another folder."
+        return f"To rebuild it: {self.own_command}"
 
     def seed_rows(self, only: int | None = None) -> list[dict[str, Any]]:
         rows = self.read_results()["seeds"]
@@ -65,10 +100,10 @@ class RunFolder:
         raise UserError(f"{self.path} has no seed {only}; its seeds are {[row['seed'] for row in rows]}.")
 
 
-def read_versioned(path: Path) -> dict[str, Any]:
+def read_versioned(path: Path, newest: int = FORMAT_VERSION) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
-    except ValueError as error:
-        raise UserError(f"{path} is damaged: {error}") from error
-    check_version(path, content, FORMAT_VERSION)
+    except (ValueError, RecursionError) as error:
+        raise DamagedFile(f"{path} is damaged: {error}.") from error
+    check_version(path, content, newest)
     return content

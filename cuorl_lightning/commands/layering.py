@@ -1,0 +1,149 @@
+"""Turns `fit`'s arguments into layers: each config, then its settings for this task, with later ones winning."""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jsonargparse import Namespace, get_loader
+from yaml import YAMLError
+
+from cuorl_lightning import upgrades
+from cuorl_lightning.config.presets import find_config, is_preset
+from cuorl_lightning.errors import UserError, cause_of
+from cuorl_lightning.sources.identity import identify, matches
+from cuorl_lightning.system.storage import check_version
+from cuorl_lightning.training.run_folder import IDENTITY_VERSION, RunFolder
+
+FINDS_THE_TASK = ("data", "run_dir")
+KEPT_DATA_SETTINGS = ("normalise_observations", "reward_scale", "reward_shift", "batch_size")
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    content: dict[str, Any]
+    argument: str
+
+
+@dataclass(frozen=True)
+class Layers:
+    arguments: list[str]
+    first_config: Path | None
+    record: dict[str, Any]  # the task's words, and the settings that they brought
+
+
+def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> Layers:
+    given = [_read(each.partition("=")[2]) if each.startswith("--config=") else each for each in _joined(arguments)]
+    configs = [each for each in given if isinstance(each, Config)]
+    if any(isinstance(each, str) and each.partition("=")[0].endswith(("-h", "help")) for each in given):
+        parse([each.argument if isinstance(each, Config) else each for each in given])  # which prints it and exits
+    if not configs and not any(argument.startswith("--model") for argument in arguments):
+        raise UserError("Choose a method, as in `cuorl fit --config td3bc`.")
+    # The task may change the algorithm, so the first pass leaves out everything about it.
+    found = parse(["--model=BC", *filter(None, map(_about_the_task, given))])
+    sources = found.data.source if isinstance(found.data.source, list) else [found.data.source]
+    conditional = any(config.content.get("for_task") for config in configs)
+    words = identify([str(source) for source in sources], str(found.data.env)) if conditional else frozenset()
+    begun = RunFolder(Path(found.run_dir).expanduser()).first_format_identity() if found.run_dir else None
+
+    result, applied = ["--data.rules=1", "--data.reward_scale=1.0"] if begun else [], dict[str, Any]()
+    for each in given:
+        if isinstance(each, str):
+            result.append(each)
+        elif begun and (kept := _as_begun(each, begun)):
+            result += [each.argument, _as_argument(kept)]
+        else:
+            sections = {key: value for key, value in each.content.get("for_task", {}).items() if matches(key, words)}
+            result += [each.argument, *map(_as_argument, sections.values())]
+            applied |= {f"{each.path.stem}: {condition}": settings for condition, settings in sections.items()}
+    return Layers(result, configs[0].path if configs else None, {"task": sorted(words), "applied": applied})
+
+
+def described(record: dict[str, Any]) -> str:
+    lines = [f"  {name}: {', '.join(_pairs(settings))}" for name, settings in record["applied"].items()]
+    if lines:
+        return "\n".join([f"Task: {', '.join(record['task'])}. Its settings, unless you gave others:", *lines])
+    return "No published settings apply to this data, so it gets the general ones."
+
+
+def _joined(arguments: list[str]) -> Iterator[str]:
+    """Each option and its value as one word."""
+    words = ["--config" if word == "-c" else word for word in arguments]
+    while words:
+        word = words.pop(0)
+        takes_next = word.startswith("--") and "=" not in word and word != "--help"
+        yield f"{word}={words.pop(0)}" if takes_next and words and not words[0].startswith("--") else word
+
+
+def _read(name: str) -> Config:
+    path = find_config(name)
+    try:
+        content = get_loader("yaml")(path.read_text(encoding="utf-8-sig"))
+    except (UserError, YAMLError, ValueError) as error:
+        raise UserError(
+            f"{path} cannot be read: {error if isinstance(error, UserError) else cause_of(error)}"
+        ) from error
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must hold `name: value` pairs.")
+    if "format_version" in content:
+        check_version(path, content, IDENTITY_VERSION)
+    if upgrades.is_first_config(content):
+        content = upgrades.config(content)
+        return Config(path, content, _as_argument(content))
+    if "when_source" in content:
+        raise UserError(
+            f"{path}: when_source is now for_task, whose keys name a task and not a path, "
+            "as in `d4rl hopper` or `antmaze`. The manual's training page lists the words."
+        )
+    sections = content.get("for_task", {})
+    if not isinstance(sections, dict) or not all(
+        isinstance(k, str) and isinstance(v, dict) for k, v in sections.items()
+    ):
+        raise UserError(f"{path}: for_task must hold settings under each task, as in `hopper: {{updates: 1000}}`.")
+    return Config(path, content, f"--config={path}")
+
+
+def _about_the_task(given: Config | str) -> str | None:
+    if isinstance(given, str):
+        return (
+            given if given.lstrip("-").startswith(FINDS_THE_TASK) and "curriculum" not in given.split("=")[0] else None
+        )
+    own = {key: value for key, value in given.content.items() if str(key).startswith(FINDS_THE_TASK)}
+    if isinstance(own.get("data"), str):  # a file, beside the config
+        own["data"] = str(given.path.parent / own["data"])
+    return _as_argument(own) if own else None
+
+
+def _as_begun(config: Config, begun: dict[str, Any]) -> dict[str, Any] | None:
+    """Presets have changed since format 1, so what one gave such a run stands in for what it would give today."""
+    method, stored = (str(name).rpartition(".")[2] for name in (_class_of(config), begun["model.class"]))
+    if not is_preset(config.path) or not (method == stored or (method.endswith("POR") and stored.endswith("POR"))):
+        return None
+    model = {key.removeprefix("model."): value for key, value in begun.items() if key.startswith("model.")}
+    kept = {key: value for key, value in begun.items() if key.startswith("evaluation.") or key == "updates"}
+    kept |= {f"data.{name}": begun[f"data.{name}"] for name in KEPT_DATA_SETTINGS}
+    return kept | {
+        "model": {"class_path": model.pop("class"), "init_args": model},
+        "trainer.callbacks": begun["callbacks"],
+    }
+
+
+def _class_of(config: Config) -> str | None:
+    model = config.content.get("model")
+    return model.get("class_path") if isinstance(model, dict) else None
+
+
+def _as_argument(settings: dict[str, Any]) -> str:
+    return f"--config={json.dumps(settings, default=str)}"
+
+
+def _pairs(settings: dict[str, Any]) -> Iterator[str]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _pairs(value)
+        elif isinstance(value, list) and value and all(isinstance(each, dict) for each in value):
+            yield from (pair for each in value for pair in _pairs(each))
+        else:
+            yield str(value).rpartition(".")[2] if key == "class_path" else f"{key.rpartition('.')[2]} {value}"

@@ -1,0 +1,23 @@
+"""The part of an algorithm that a deployed policy needs."""
+
+from torch import Tensor
+
+from cuorl_lightning.engine import Learner
+from cuorl_lightning.networks import Blueprint
+from cuorl_lightning.settings import Settings
+
+Weights = dict[str, Tensor]
+
+
+class Agent(Settings, Learner):
+    def build(self, blueprint: Blueprint) -> None:
+        """Creates the networks, as attributes."""
+        raise NotImplementedError
+
+    def act(self, observation: Tensor) -> Tensor:
+        """The deterministic action in [-1, 1]: [seeds, batch, observation] -> [seeds, batch, action]."""
+        raise NotImplementedError
+
+    def state_value(self, observation: Tensor) -> Tensor | None:
+        """The agent's own estimate of each state's value, if it has one: [seeds, batch]."""
+        return None

@@ -1,0 +1,77 @@
+"""Brings what format version 1 stored up to date, as it is read. Files are never changed in place."""
+
+from typing import Any
+
+Stored = dict[str, Any]
+
+_OWN = "cuorl_lightning.algorithms."
+# Settings that POR and Dual POR had, at the values that left them off. With any other value a run is WaypointPOR.
+_MAZE_SETTINGS = {"position": (), "wavelengths": (), "jitter": 0.0, "value_cosine": False, "mixture": False}
+
+
+def model(path: str, settings: Stored) -> tuple[str, Stored]:
+    """An algorithm's class and settings."""
+    if not {"guide_objective", "pretraining"} <= set(settings):
+        return path, settings
+    settings = settings | {"value_weight": settings["alpha"], "behaviour_rate": settings["policy_rate"]}
+    if path.startswith(_OWN) and any(settings.get(name) for name in _MAZE_SETTINGS):
+        absent = _MAZE_SETTINGS | {"horizon": 1, "eta": 1.0, "guides": 2 if "eta" in settings else 1}
+        as_stored = {name: list(value) if value == () else value for name, value in absent.items()}
+        return _OWN + "WaypointPOR", as_stored | settings
+    return path, {name: value for name, value in settings.items() if name not in _MAZE_SETTINGS}
+
+
+def policy(stored: Stored) -> Stored:
+    if stored["format_version"] > 1:
+        return stored
+    path, settings = model(stored["algorithm"], stored["settings"])
+    return stored | {"algorithm": path, "settings": settings, "spaces": _spaces(stored)}
+
+
+def checkpoint(stored: Stored) -> None:
+    """In place, as Lightning's hook needs it."""
+    if stored["format_version"] > 1:
+        return
+    stopped_at = stored["journal"]["stopped_at"]
+    stored["journal"]["stopped_with"] = {
+        seed: {"updates": stopped_at[seed], "weights": weights} for seed, weights in stored["stopped_weights"].items()
+    }
+    stored["data"] = stored["OfflineData"] | {"rules": 1, "spaces": _spaces(stored), "rewards": None}
+    stored["precision"] = None
+    state, unused = stored["state_dict"], "optimisers.adams.multiplier."
+    if unused + "steps" in state and not state[unused + "steps"].any():  # CQL had it even without a Lagrange gap
+        stored["state_dict"] = {name: tensor for name, tensor in state.items() if not name.startswith(unused)}
+
+
+def is_first_config(content: Stored) -> bool:
+    """A run's config.yaml had no version, and always an empty `when_source`."""
+    return content.get("when_source") == {} and all(isinstance(content.get(key), dict) for key in ("model", "data"))
+
+
+def config(stored: Stored) -> Stored:
+    upgraded = {key: value for key, value in stored.items() if key != "when_source"}
+    path, settings = model(stored["model"]["class_path"], stored["model"].get("init_args", {}))
+    return upgraded | {"model": {"class_path": path, "init_args": settings}, "data": stored["data"] | {"rules": 1}}
+
+
+def identity(stored: Stored) -> Stored:
+    """The flat settings in a run's run.json."""
+    flat = stored["identity"]
+    if stored["format_version"] > 1:
+        return flat
+    own = {key.removeprefix("model."): value for key, value in flat.items() if key.startswith("model.")}
+    path, settings = model(own.pop("class"), own)
+    others = {key: value for key, value in flat.items() if not key.startswith("model.")}
+    return others | {f"model.{key}": value for key, value in ({"class": path} | settings).items()} | {"data.rules": 1}
+
+
+def _spaces(stored: Stored) -> Stored:
+    """Neither names nor the range of the observations were kept."""
+    scaling = stored["scaling"]
+    mean, low, high = scaling["observation_mean"], scaling["action_low"], scaling["action_high"]
+    half, endless = (high - low) / 2, mean.new_full(mean.shape, float("inf"))
+    observation = {"centre": mean, "spread": scaling["observation_std"], "low": -endless, "high": endless}
+    return {
+        "observation": observation | {"names": (), "keys": stored.get("observation_keys", ())},
+        "action": {"centre": low + half, "spread": half.where(half > 0, 1.0), "low": low, "high": high, "names": ()},
+    }
