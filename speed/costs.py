@@ -20,16 +20,19 @@ import numpy as np
 import onnxruntime
 from lightning import Trainer
 
-from cuorl_lightning import OfflineData, Policy, from_arrays, sources, workers
+from cuorl_lightning import OfflineData, Policy, from_arrays, sources
 from cuorl_lightning.algorithms import TD3BC, DualPOR
-from cuorl_lightning.collect.recording import Episode, write_minari
+from cuorl_lightning.collect.recording import write_minari
 from cuorl_lightning.curricula import CUORL, Curriculum, Selection
 from cuorl_lightning.engine import Engine
-from cuorl_lightning.evaluation.fqe import OfflineJudge
+from cuorl_lightning.envs.playing import Episode
+from cuorl_lightning.evaluation.fqe import FittedQEvaluation
 from cuorl_lightning.evaluation.rollouts import start_rollouts
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.policy.export import export_policy
+from cuorl_lightning.replay import Replay
 from cuorl_lightning.replay.episodes import Sampler
+from cuorl_lightning.system import workers
 from speed import ours, workload
 
 
@@ -60,8 +63,8 @@ def overhead(folder: Path) -> str:
     for curriculum, *settings in ([Curriculum], [CUORL], [Selection], [Selection, "--data.curriculum.probes=250"]):
         with (
             timed((TD3BC, "on_train_epoch_start"), (TD3BC, "on_train_end")) as hooks,
-            timed((Engine, "run"), (TD3BC, "_block"), (Sampler, "draw")) as bare,
-            timed((OfflineJudge, "__init__"), (OfflineJudge, "action_distance")) as judging,
+            timed((Engine, "run"), (Replay, "block"), (Sampler, "draw")) as bare,
+            timed((FittedQEvaluation, "__init__"), (FittedQEvaluation, "action_distance")) as judging,
             timed((curriculum, "select")) as scoring,
         ):
             ours.run_fit("td3bc", source, *options, f"--data.curriculum={curriculum.__name__}", *settings)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from cuorl_lightning import from_arrays
@@ -18,7 +18,7 @@ from cuorl_lightning.training.run_folder import RunFolder
 from tests import toy
 from tests.toy import ALGORITHMS, CASES, make, train
 
-seeded = settings(max_examples=4, deadline=None, derandomize=True, database=None)
+seeded = settings(max_examples=4, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 units = st.tuples(st.sampled_from([1e6, 1e-6, 37.0, 0.01]), st.sampled_from([3e6, -273.15, 100.0, 0.0]))
 PROBES = np.random.default_rng(1).uniform(-1, 1, (8, 2))
 

@@ -14,6 +14,7 @@ from cuorl_lightning.training.run_folder import FORMAT_VERSION, RunFolder, read_
 
 # These do not make another experiment, and the data is compared separately.
 NOT_SETTINGS = ("seeds", "model.seeds", "model.compiled", "data.source", "data.env", "data.rules")
+DERIVED = ("maze", "pass_or_fail")  # entries of a task that follow from its id
 SCORES = {"fresh": "score", "selection": "selection_score", "last": "last_score"}
 MEASURES = {"score": "Score", "estimated_value": "Estimated value", "action_distance": "Distance from logged actions"}
 SCALES = {"normalised": " (0-100)", "return": " (raw return)", None: ""}
@@ -38,7 +39,8 @@ class Run:
     @property
     def data_key(self) -> str:
         """Equal for runs on the same content that are scored on the same task."""
-        return json.dumps([self.fingerprint, self.task], sort_keys=True)
+        task = self.task and {key: value for key, value in self.task.items() if value and key not in DERIVED}
+        return json.dumps([self.fingerprint, task], sort_keys=True)
 
 
 def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[str]]:
@@ -134,7 +136,7 @@ def _settings(folder: RunFolder, results: dict[str, Any]) -> dict[str, Any]:
     parts |= {"evaluation": "evaluation_settings"}
     settings = {f"{part}.{key}": value for part in parts for key, value in (results.get(parts[part]) or {}).items()}
     with suppress(UserError), _expecting("a run's settings", folder.identity):
-        settings = dict(read_versioned(folder.identity)["identity"])
+        settings = dict(folder.read_identity())
     if precision := results.get("machine", {}).get("precision"):
         settings["model.precision"] = precision  # what `auto` came to
     ignored = tuple(f"{name}." for name in NOT_SETTINGS)
