@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +13,8 @@ from tqdm import tqdm
 from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.envs.playing import Episode, play
 from cuorl_lightning.system import workers
+
+T = TypeVar("T")
 
 
 def in_bounds(action: np.ndarray, space: gym.Space) -> np.ndarray:
@@ -34,7 +36,7 @@ def roll_out(make_env: Callable[[], gym.Env], behaviour: Behaviour | None, seeds
     return episodes
 
 
-def in_parallel(jobs: Sequence[Callable[[], list[Episode]]], description: str) -> list[Episode]:
+def in_parallel(jobs: Sequence[Callable[[], list[T]]], description: str) -> list[T]:
     with tqdm(total=len(jobs), desc=description, disable=None) as bar:
         futures = []
         for job in jobs:
