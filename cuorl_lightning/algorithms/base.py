@@ -60,6 +60,8 @@ class Algorithm(Agent, LightningModule):
 
     def reference_action(self, observation: Tensor) -> Tensor:
         """The action that a curriculum measures distances from."""
+        if self.takes_goal:
+            raise UserError(f"{type(self).__name__} needs a goal to act, so a curriculum cannot use its actions.")
         return self.act(observation)
 
     # What curricula, callbacks and users call.

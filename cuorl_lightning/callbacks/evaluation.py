@@ -9,7 +9,7 @@ from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.judges import ByRollouts, Findings, FromData, Judge, Wait
 from cuorl_lightning.evaluation.picture import draw_paths
-from cuorl_lightning.evaluation.rollouts import group_count
+from cuorl_lightning.evaluation.rollouts import group_count, require_goals
 from cuorl_lightning.policy import Policy
 from cuorl_lightning.settings import Count, Settings
 from cuorl_lightning.system import workers
@@ -51,16 +51,17 @@ class Evaluation(Settings, Callback):
         data, self._task = model.data, model.data.task
         self._judge: Judge
         if self._task:
+            require_goals(model, self._task)
             self._judge = ByRollouts(self._task, self.episodes, self.final_episodes)
             if self._task.own is None:
                 workers.preload(__name__, len(model.seeds) * group_count(self.episodes))
         else:
-            self._judge = FromData(data.episodes, data.held_out, self.fqe_updates, model.compiled)
+            self._judge = FromData(data.episodes, data.held_out, self.fqe_updates, model.compiled, model.takes_goal)
         model.board.metrics = self._judge.metrics
         self._keeps_best = self.deliver == "best" or (self.deliver == "auto" and self._task is not None)
         if self._keeps_best:
-            if not self._task:
-                data.transitions.require_rewards("Choosing the best policy with no environment")
+            if self._judge.metrics == ["action_distance"]:
+                raise UserError("With no environment, and goals or no rewards, nothing can tell the best policy.")
             model.board.wanted.add(self._judge.metrics[0])
 
     def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
@@ -126,7 +127,8 @@ class Evaluation(Settings, Callback):
         self._pending, self._waits = {}, {}
 
     def _draw(self, tag: str, policy: Policy, findings: Findings, updates: int) -> None:
-        model, plan = self._model, self._task and self._task.floor_plan
-        if plan and findings.rollouts and isinstance(model.logger, TensorBoardLogger) and model.trainer.is_global_zero:
-            figure = draw_paths(plan, policy, model.data.dataset.observations, findings.rollouts)
-            model.logger.experiment.add_figure(tag, figure, updates, close=False)
+        model, task, logger = self._model, self._task, self._model.logger
+        if not (task and findings.rollouts and isinstance(logger, TensorBoardLogger) and model.trainer.is_global_zero):
+            return
+        if figure := draw_paths(task, policy, model.data.dataset.observations, findings.rollouts):
+            logger.experiment.add_figure(tag, figure, updates, close=False)

@@ -27,7 +27,7 @@ def roll_out(make_env: Callable[[], gym.Env], behaviour: Behaviour | None, seeds
     """One episode of sampled actions per seed. Without a behaviour they are uniform."""
     with make_env() as env:
 
-        def act(rng: np.random.Generator, observations: list[Any]) -> list[np.ndarray]:
+        def act(rng: np.random.Generator, running: list[int], observations: list[Any]) -> list[np.ndarray]:
             flat = np.asarray(gym.spaces.flatten(env.observation_space, observations[0]))
             unit = behaviour.act(flat, rng) if behaviour else rng.uniform(-1, 1, gym.spaces.flatdim(env.action_space))
             return [in_bounds(unit, env.action_space)]

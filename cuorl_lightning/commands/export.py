@@ -22,9 +22,10 @@ def export(run_dir: Path, *, output: Path, seed: int | None = None) -> None:
     chosen = max(rows, key=lambda row: -math.inf if row["selection_score"] is None else row["selection_score"])["seed"]
     policy = delivered_policy(folder, chosen)
     observation, action = policy.spaces.observation, policy.spaces.action
+    inputs = "observation and goal" if policy.agent.takes_goal else "observation"
     error = export_policy(policy, output)
     say(
-        f"{output}: seed {chosen}, observation [batch, {observation.size}] -> action [batch, {action.size}]. "
+        f"{output}: seed {chosen}, {inputs} [batch, {observation.size}] -> action [batch, {action.size}]. "
         f"It differs from the trained policy by at most {error:.1g} of the action range."
     )
     if observation.keys:

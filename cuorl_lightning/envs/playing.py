@@ -10,7 +10,7 @@ import numpy as np
 
 from cuorl_lightning.errors import UserError, cause_of
 
-Act = Callable[[list[Any]], Iterable[np.ndarray]]  # the observations of the episodes still running -> their actions
+Act = Callable[[list[int], list[Any]], Iterable[np.ndarray]]  # the episodes still running, what they see -> actions
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ def play(envs: Sequence[gym.Env], seeds: Sequence[int], act: Act, name: str = "T
     steps: list[list[tuple[np.ndarray, float, bool]]] = [[] for _ in seeds]
     running = list(range(len(seeds)))
     while running:
-        for index, action in zip(running.copy(), act([seen[index][-1] for index in running]), strict=True):
+        for index, action in zip(
+            running.copy(), act(running.copy(), [seen[index][-1] for index in running]), strict=True
+        ):
             try:
                 observation, reward, terminated, truncated, _ = envs[index].step(action)
                 if not math.isfinite(reward := reward.item() if isinstance(reward, np.ndarray) else float(reward)):

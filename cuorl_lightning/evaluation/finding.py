@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from cuorl_lightning.data import Dataset, flatten_observation
+from cuorl_lightning.envs.goals import goal_count
 from cuorl_lightning.envs.wrappers import wrappings
 from cuorl_lightning.errors import UserError, cause_of
 from cuorl_lightning.evaluation.task import Task
@@ -93,8 +94,9 @@ def checked(task: Task, spaces: Spaces) -> Task:
                 f"but the data has {spaces.observation.size} and {spaces.action.size}."
             )
         names = "reference_returns", "pass_or_fail", "floor_plan"
-        stated = {name: getattr(env.unwrapped, name, getattr(task, name)) for name in names}
-    return replace(task, **stated, spec=gym.registry.get(task.env_id))
+        stated = {name: env.get_wrapper_attr(name) for name in names if env.has_wrapper_attr(name)}
+        goals = goal_count(env)
+    return replace(task, **stated, goals=goals, spec=gym.registry.get(task.env_id))
 
 
 def mismatches(task: Task, data: Dataset) -> list[str]:

@@ -53,6 +53,7 @@ class FittedQEvaluation:
         self._training, self._transitions, self._updates = training, training.transitions, updates
         rows, _ = (held_out if len(held_out) else training).spread_rows(PROBES)
         self._observations, self._actions = self._transitions.observations(rows), self._transitions.actions(rows)
+        self._endings = self._transitions.next_observations(self._transitions.episode_bounds(rows)[1] - 1)
         self._learner = FittedQ(Blueprint([0], self._transitions.spaces), updates).to(self._transitions.device)
         self._untrained = copy.deepcopy(self._learner.state_dict())
         self._engine = Engine(self._learner, compile=compiled)
@@ -65,8 +66,12 @@ class FittedQEvaluation:
         self._bounds = min(extremes) / (1 - DISCOUNT), max(extremes) / (1 - DISCOUNT)
 
     def action_distance(self, policy: Policy) -> float:
-        """The mean distance from the logged action, where each action's logged range is [-1, 1]."""
-        actions = self._on_device(policy).agent.act(self._observations[None])
+        """The mean distance from the logged action, where each action's logged range is [-1, 1].
+
+        A policy that takes a goal gets the end of the episode.
+        """
+        agent, observations = self._on_device(policy).agent, self._observations[None]
+        actions = agent.act_towards(observations, self._endings[None]) if agent.takes_goal else agent.act(observations)
         return float(policy.spaces.action.distance(actions, self._actions).mean())
 
     def estimate(self, policy: Policy | None) -> Estimate:

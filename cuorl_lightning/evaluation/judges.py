@@ -75,16 +75,21 @@ class FromData:
     held_out: Episodes
     updates: int
     compiled: bool
+    for_goals: bool  # whether policies take a goal, of which logged rewards say nothing
+
+    @property
+    def _has_values(self) -> bool:
+        return self.training.transitions.rewarded and not self.for_goals
 
     @property
     def metrics(self) -> list[str]:
-        return ["estimated_value"] * self.training.transitions.rewarded + ["action_distance"]
+        return ["estimated_value"] * self._has_values + ["action_distance"]
 
     def start(self, policy: Policy, seed: int, updates: int, wanted: Collection[str]) -> Wait:
         return lambda: self._findings(policy, seed, "estimated_value" in wanted)
 
     def start_final(self, delivered: Policy, last: Policy | None, seed: int) -> Wait:
-        if not self.training.transitions.rewarded:
+        if not self._has_values:
             return lambda: self._findings(delivered, seed, estimate=False)
         return lambda: Findings(self._findings(delivered, seed, True).readings | {"logged_value": self._logged_value})
 

@@ -12,10 +12,11 @@ import numpy as np
 
 from cuorl_lightning.data import flatten_observation
 from cuorl_lightning.engine.ranks import join_shares, my_share
+from cuorl_lightning.envs.goals import spread_over_goals
 from cuorl_lightning.envs.playing import play
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.task import Task
-from cuorl_lightning.policy import Policy
+from cuorl_lightning.policy import Agent, Policy
 from cuorl_lightning.system import workers
 
 LARGEST_GROUP = 25
@@ -25,7 +26,8 @@ Purpose = Literal["selection", "fresh", "evaluate"]
 @dataclass(frozen=True)
 class Rollout:
     total_reward: float
-    path: np.ndarray | None  # the position at each step, where the task has a floor plan
+    path: np.ndarray | None  # the position at each step, where there is one
+    goal: np.ndarray | None
 
 
 def episode_seeds(purpose: Purpose, seed: int, count: int, updates: int = 0) -> list[int]:
@@ -38,8 +40,15 @@ def group_count(episodes: int) -> int:
     return min(episodes, 2 * math.ceil(episodes / (2 * LARGEST_GROUP)))
 
 
+def require_goals(agent: Agent, task: Task) -> None:
+    if agent.takes_goal and not task.goals:
+        raise UserError(f"{task.env_id} lists no goals to score this method on. Use another, or --data.env none.")
+
+
 def start_rollouts(policy: Policy, task: Task, seeds: Sequence[int]) -> Callable[[], list[Rollout]]:
     """Starts one episode per seed, and returns the function that waits for them."""
+    require_goals(policy.agent, task)
+    seeds = spread_over_goals(seeds, task.goals) if task.goals else seeds
     count = len(seeds) if isinstance(task.own, gym.Env) else group_count(len(seeds))
     groups = my_share([group.tolist() for group in np.array_split(seeds, count)])
     if task.own is None:
@@ -60,16 +69,41 @@ def run_group(policy: Policy, task: Task, seeds: list[int]) -> list[Rollout]:
             envs += [task.make() for _ in range(len(seeds) - len(envs))]
         else:
             envs = [borrowed.enter_context(task.make()) for _ in seeds]
-        episodes = play(envs, seeds, partial(actions_of, policy, task, envs[0].action_space.shape), task.env_id)
-    paths = [_flat(policy, each.observations)[:, :2].copy() if task.floor_plan else None for each in episodes]
-    return [Rollout(sum(each.rewards.tolist()), path) for each, path in zip(episodes, paths, strict=True)]
+        episodes = play(envs, seeds, Player(policy, task, envs), task.env_id)
+    plane = plane_of(policy, task)
+    return [
+        Rollout(
+            total_reward=sum(episode.rewards.tolist()),
+            path=_flat(policy, episode.observations)[:, plane] if plane else None,
+            goal=_flat(policy, [env.get_wrapper_attr("goal")])[0] if task.goals else None,
+        )
+        for episode, env in zip(episodes, envs, strict=False)
+    ]
 
 
-def actions_of(policy: Policy, task: Task, shape: tuple[int, ...] | None, observations: list[Any]) -> np.ndarray:
-    flat = _flat(policy, observations)
-    if not np.isfinite(flat).all():
-        raise UserError(f"{task.env_id} returned an observation that is NaN or infinite.")
-    return policy.act(flat).reshape(-1, *shape or ())
+def plane_of(policy: Policy, task: Task) -> list[int] | None:
+    """The two observation columns in which paths can be drawn."""
+    if task.floor_plan or (task.goals and policy.spaces.observation.size == 2):
+        return [0, 1]
+    position = getattr(policy.agent, "position", ())
+    return list(position) if len(position) == 2 else None
+
+
+@dataclass
+class Player:
+    """Gives a policy all that it takes, for episodes that run side by side."""
+
+    policy: Policy
+    task: Task
+    envs: Sequence[gym.Env]
+
+    def __call__(self, running: list[int], observations: list[Any]) -> np.ndarray:
+        policy, flat, goal = self.policy, _flat(self.policy, observations), None
+        if not np.isfinite(flat).all():
+            raise UserError(f"{self.task.env_id} returned an observation that is NaN or infinite.")
+        if policy.agent.takes_goal:
+            goal = _flat(policy, [self.envs[index].get_wrapper_attr("goal") for index in running])
+        return policy.act(flat, goal).reshape(-1, *self.envs[0].action_space.shape or ())
 
 
 def _flat(policy: Policy, observations: Any) -> np.ndarray:

@@ -16,10 +16,12 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from cuorl_lightning.envs.floor_plan import FloorPlan
+from cuorl_lightning.envs.goals import Goals, goal_count
 from cuorl_lightning.envs.wrappers import Wrapping, rewrap
 from cuorl_lightning.errors import UserError, cause_of
 
-_STORED = ("env_id", "options", "reference_returns", "wrappers", "pass_or_fail")
+_EXTRAS = ("gymnasium_robotics", "ogbench")  # which register their environments on import
+_STORED = ("env_id", "options", "reference_returns", "wrappers", "pass_or_fail", "goals")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Task:
     reference_returns: tuple[float, float] | None = None
     wrappers: list[Wrapping] = field(default_factory=list)
     pass_or_fail: bool = False  # whether every episode scores 0 or 100
+    goals: int = 0  # how many the environment lists, if it does
     floor_plan: FloorPlan | None = field(default=None, repr=False)
     spec: EnvSpec | None = field(default=None, repr=False)  # for workers, whose registry lacks a script's own ids
     own: gym.Env | Callable[[], gym.Env] | None = field(default=None, repr=False)  # given in Python, in place of an id
@@ -51,14 +54,18 @@ class Task:
 
     def make(self, **options: Any) -> gym.Env:
         try:
-            if self.own is None:
-                return rewrap(_registered(self.spec or self.env_id, self.options | options), self.wrappers)
-            env = _Borrowed(self.own) if isinstance(self.own, gym.Env) else self.own()
-            if not isinstance(env, gym.Env):
-                raise TypeError(f"it gave {type(env).__name__}, not a gymnasium.Env")
-            return gym.wrappers.TimeLimit(env, **self.options) if self.options else env
+            env = self._build(options)
+            return Goals(env) if goal_count(env) else env
         except Exception as error:  # an environment's constructor may raise anything
             raise UserError(f"The environment {self.env_id} cannot be built: {cause_of(error)}") from error
+
+    def _build(self, options: dict[str, Any]) -> gym.Env:
+        if self.own is None:
+            return rewrap(_registered(self.spec or self.env_id, self.options | options), self.wrappers)
+        env = _Borrowed(self.own) if isinstance(self.own, gym.Env) else self.own()
+        if not isinstance(env, gym.Env):
+            raise TypeError(f"it gave {type(env).__name__}, not a gymnasium.Env")
+        return gym.wrappers.TimeLimit(env, **self.options) if self.options else env
 
     def stored(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in _STORED}
@@ -81,7 +88,9 @@ def _registered(env: str | EnvSpec, options: dict[str, Any]) -> gym.Env:
         if isinstance(env, str) and ":" in env:
             if str(Path.cwd()) not in sys.path:  # as under `python -m`; last, so that it shadows nothing
                 sys.path.append(str(Path.cwd()))
-        elif isinstance(env, str) and env not in gym.registry and find_spec("gymnasium_robotics"):
-            with redirect_stderr(io.StringIO()):  # it prints release notes
-                importlib.import_module("gymnasium_robotics")
+        elif isinstance(env, str):
+            for package in _EXTRAS:
+                if env not in gym.registry and find_spec(package):
+                    with redirect_stderr(io.StringIO()):  # they print release notes
+                        importlib.import_module(package)
         return gym.make(env, disable_env_checker=True, **options)

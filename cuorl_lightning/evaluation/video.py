@@ -11,7 +11,7 @@ from lightning_utilities.core.imports import module_available
 
 from cuorl_lightning.envs.playing import play
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.evaluation.rollouts import actions_of
+from cuorl_lightning.evaluation.rollouts import Player
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.policy import Policy
 from cuorl_lightning.system.storage import atomic
@@ -57,10 +57,11 @@ def _film(task: Task, policy: Policy | None, path: Path | None, seed: int) -> No
             raise UserError('it draws nothing; make it with render_mode="rgb_array"')
         if policy is None or path is None:
             return
+        act = Player(policy, task, [env])
         with imageio.get_writer(path, fps=env.metadata.get("render_fps", 30)) as video:
 
-            def film_and_act(observations: list[Any]) -> np.ndarray:
+            def film_and_act(running: list[int], observations: list[Any]) -> np.ndarray:
                 video.append_data(np.asarray(env.render()))
-                return actions_of(policy, task, env.action_space.shape, observations)
+                return act(running, observations)
 
             play([env], [seed], film_and_act, task.env_id)

@@ -10,6 +10,8 @@ Weights = dict[str, Tensor]
 
 
 class Agent(Settings, Learner):
+    takes_goal = False  # if so, it has `act_towards` and `goal_value` in place of `act` and `state_value`
+
     def build(self, blueprint: Blueprint) -> None:
         """Creates the networks, as attributes."""
         raise NotImplementedError
@@ -20,4 +22,11 @@ class Agent(Settings, Learner):
 
     def state_value(self, observation: Tensor) -> Tensor | None:
         """The agent's own estimate of each state's value, if it has one: [seeds, batch]."""
+        return None
+
+    def act_towards(self, observation: Tensor, goal: Tensor) -> Tensor:
+        """Like `act`. A goal is an observation to reach, scaled in the same way."""
+        raise NotImplementedError
+
+    def goal_value(self, observation: Tensor, goal: Tensor) -> Tensor | None:
         return None

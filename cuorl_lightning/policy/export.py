@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +17,7 @@ from cuorl_lightning.system.storage import atomic
 
 TOLERANCE = 1e-3  # of each action's range
 COARSE = 1e-2  # of a column's spread
-Act = Callable[[np.ndarray], np.ndarray]
+Act = Callable[[list[Tensor]], np.ndarray]
 
 
 class _InFloat32(nn.Module):
@@ -24,8 +25,8 @@ class _InFloat32(nn.Module):
         super().__init__()
         self.policy = policy
 
-    def forward(self, observation: Tensor) -> Tensor:
-        return self.policy(observation).float()
+    def forward(self, observation: Tensor, goal: Tensor | None = None) -> Tensor:
+        return self.policy(observation, goal).float()
 
 
 def export_policy(policy: Policy, path: Path | str) -> float:
@@ -38,17 +39,19 @@ def export_policy(policy: Policy, path: Path | str) -> float:
     noise = torch.randn(256, observation.size, generator=torch.Generator().manual_seed(0))
     observations = (observation.centre + observation.spread.nan_to_num(posinf=0) * noise).float()
     graph = _InFloat32(policy)
-    program = torch.export.export(graph, (observations,), dynamic_shapes=({0: torch.export.Dim("batch")},))
+    inputs = {"observation": observations} | ({"goal": observations.roll(1, 0)} if policy.agent.takes_goal else {})
+    batch = {0: torch.export.Dim("batch")}
+    program = torch.export.export(graph, tuple(inputs.values()), dynamic_shapes=[batch] * len(inputs))
     metadata = {
         "observation_names": json.dumps(_names(observation, "obs")),
         "action_names": json.dumps(_names(action, "action")),
         "observation_keys": json.dumps(observation.keys),
     }
     with atomic(path) as draft:
-        act, probes = writer(program, draft, metadata), observations.numpy()
+        act = writer(program, draft, list(inputs), metadata)
         ranges = torch.maximum((action.high - action.low).float(), _float32_step(action) / TOLERANCE).numpy()
-        actions = np.concatenate([act(probes[:1]), act(probes[1:])])
-        errors = (np.abs(actions - graph(observations).numpy()) / ranges).max(1)
+        actions = np.concatenate([act([each[rows] for each in inputs.values()]) for rows in (slice(1), slice(1, None))])
+        errors = (np.abs(actions - graph(**inputs).numpy()) / ranges).max(1)
         # Dual POR jumps where its two goals tie in value, so rounding may rightly change a rare row.
         if not np.quantile(errors, 0.98) <= TOLERANCE:
             raise UserError(f"The exported graph differs from the policy by {errors.max():.2g}; nothing was written.")
@@ -76,25 +79,25 @@ def _names(space: Space, stem: str) -> list[str]:
     return list(space.names) or [f"{stem}_{index}" for index in range(space.size)]
 
 
-def _write_onnx(program: torch.export.ExportedProgram, path: Path, metadata: dict[str, str]) -> Act:
+def _write_onnx(program: torch.export.ExportedProgram, path: Path, inputs: list[str], metadata: dict[str, str]) -> Act:
     import onnxruntime
 
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
-    names = {"input_names": ["observation"], "output_names": ["action"]}
-    onnx = torch.onnx.export(program, **names, dynamic_shapes=({0: "batch"},), opset_version=18, verbose=False)  # type: ignore[arg-type]
+    options: dict[str, Any] = {"input_names": inputs, "output_names": ["action"], "opset_version": 18}
+    onnx = torch.onnx.export(program, **options, dynamic_shapes=[{0: "batch"}] * len(inputs), verbose=False)
     assert onnx is not None
     for node in onnx.model.graph:
         node.metadata_props.clear()  # stack traces, with paths of the training machine
     onnx.model.metadata_props.update(metadata)
     onnx.save(path, external_data=False)
     session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    return lambda observations: session.run(["action"], {"observation": observations})[0]
+    return lambda tensors: session.run(["action"], dict(zip(inputs, map(np.asarray, tensors), strict=True)))[0]
 
 
-def _write_pt2(program: torch.export.ExportedProgram, path: Path, metadata: dict[str, str]) -> Act:
+def _write_pt2(program: torch.export.ExportedProgram, path: Path, inputs: list[str], metadata: dict[str, str]) -> Act:
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)
     torch.export.save(program, path, extra_files=metadata)
     module = torch.export.load(path).module()
-    return lambda observations: module(torch.from_numpy(observations)).numpy()
+    return lambda tensors: module(*tensors).numpy()

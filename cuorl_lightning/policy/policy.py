@@ -20,6 +20,7 @@ from cuorl_lightning.system.storage import atomic, check_version
 
 FORMAT_VERSION = 2
 LARGEST_INPUT = 1e6  # in scaled units; far from where a layer could overflow
+Observation = ArrayLike | Mapping[str, Any]
 
 
 class Policy(nn.Module):
@@ -34,17 +35,25 @@ class Policy(nn.Module):
         self.agent.load_state_dict(weights)
         self.requires_grad_(False).eval()
 
-    def forward(self, observation: Tensor) -> Tensor:
-        action = self.agent.act(_readings(self.spaces.observation, observation)[None])[0]
-        return self.spaces.action.within_range(action)
+    def forward(self, observation: Tensor, goal: Tensor | None = None) -> Tensor:
+        space, agent = self.spaces.observation, self.agent
+        seen = _readings(space, observation)[None]
+        action = agent.act(seen) if goal is None else agent.act_towards(seen, _readings(space, goal)[None])
+        return self.spaces.action.within_range(action[0])
 
-    def act(self, observation: ArrayLike | Mapping[str, Any]) -> np.ndarray:
-        """The action for one observation or a batch: an array, a dict like the data's, or values by column name."""
+    def act(self, observation: Observation, goal: Observation | None = None) -> np.ndarray:
+        """The action for one observation or a batch: an array, a dict like the data's, or values by column name.
+
+        A goal-conditioned policy also takes the observation to reach: one, or one for each of the batch.
+        """
+        if (goal is not None) != self.agent.takes_goal:
+            raise UserError(f"This policy takes {'a' if goal is None else 'no'} goal.")
         space = self.spaces.observation
-        flat = _as_array(space, observation)
+        arrays = [_as_array(space, each) for each in (observation, goal) if each is not None]
+        arrays = list(np.broadcast_arrays(*arrays)) if goal is not None else arrays
         with torch.inference_mode():
-            actions = self(torch.from_numpy(flat.reshape(-1, space.size)).to(space.centre.dtype))
-        return actions.numpy().reshape(*flat.shape[:-1], self.spaces.action.size)
+            actions = self(*(torch.tensor(array.reshape(-1, space.size)) for array in arrays))
+        return actions.numpy().reshape(*arrays[0].shape[:-1], self.spaces.action.size)
 
     def save(self, path: Path | str) -> None:
         algorithm = type(self.agent)

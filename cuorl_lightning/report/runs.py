@@ -14,7 +14,7 @@ from cuorl_lightning.training.run_folder import FORMAT_VERSION, RunFolder, read_
 
 # These do not make another experiment, and the data is compared separately.
 NOT_SETTINGS = ("seeds", "model.seeds", "model.compiled", "data.source", "data.env", "data.rules")
-DERIVED = ("maze", "pass_or_fail")  # entries of a task that follow from its id
+DERIVED = ("maze", "pass_or_fail", "goals")  # entries of a task that follow from its id
 SCORES = {"fresh": "score", "selection": "selection_score", "last": "last_score"}
 MEASURES = {"score": "Score", "estimated_value": "Estimated value", "action_distance": "Distance from logged actions"}
 SCALES = {"normalised": " (0-100)", "return": " (raw return)", None: ""}
