@@ -38,7 +38,7 @@ def assemble(log: Log, options: ReadOptions) -> Dataset:
 
     links = transitions.link(log, ends, gaps)
     if failed:
-        failed_readings.report(log, failed, int(np.count_nonzero(~links.keep & ~ends & ~gaps)), mode)
+        failed_readings.report(log, failed, links.keep, ends | gaps, mode)
     data = Dataset(
         **transitions.gather(log, ends, gaps, links),
         sources=(log.origin.name,),

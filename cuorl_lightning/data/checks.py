@@ -14,7 +14,7 @@ _MOST_CHOICES = 20
 
 def require_continuous(actions: np.ndarray, kind: ActionKind, origin: Origin) -> None:
     """Choices are numbered from 0 or 1. Other whole numbers, such as 0 to 60 Hz or 20, 30 and 40, are amounts."""
-    way_out = 'If they are amounts, so that values in between make sense, set actions to "continuous".'
+    way_out = 'If values in between make sense, set actions to "continuous" (for data in memory, action_kind).'
     if kind == "discrete":
         raise origin.error(f"{DISCRETE_ACTIONS} {way_out}")
     if (

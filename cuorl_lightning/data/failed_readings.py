@@ -16,6 +16,7 @@ _VERY_FAR = 300
 _ABSURD = 1e6
 _LONGEST_RUN = 20  # a value that stays for longer is a level, such as that of a shutdown
 _MOST_OFTEN = 0.02  # and one that keeps coming back is a part of the process
+_SEVERAL = 10
 _MOST_LOST = 0.25
 
 
@@ -44,7 +45,10 @@ def blank(log: Log, ends: np.ndarray, mode: FailedReadings) -> str:
     return f"{found.total():,} failed reading(s): {'; '.join(named + others)}" if found else ""
 
 
-def report(log: Log, description: str, lost: int, mode: FailedReadings) -> None:
+def report(log: Log, description: str, keep: np.ndarray, ends: np.ndarray, mode: FailedReadings) -> None:
+    if not keep.any():
+        raise log.origin.error(f"every row would be lost to {description}. Leave such a column out.")
+    lost = np.count_nonzero(~keep & ~ends)  # a last row often goes anyway
     if lost > _MOST_LOST * len(log) and mode != "drop":
         raise log.origin.error(
             f"{lost:,} of {len(log):,} rows would be lost to {description}. Leave such a column out, or set "
@@ -70,10 +74,13 @@ def _wild_readings(column: np.ndarray, ends: np.ndarray) -> list[Outliers]:
         longest = np.diff(group.run_starts, append=len(group.places)).max()
         if longest > _LONGEST_RUN or len(group.run_starts) > max(5, _MOST_OFTEN * len(column)):
             return group.void < _VERY_FAR
-        stands_still = np.count_nonzero(column[1:] == column[:-1]) > len(column) / 2
-        return bool(group.void < _FAR and (stands_still or len(np.unique(group.values)) > 2))
+        return bool(group.void < _FAR and (_stands_still(column) or len(np.unique(group.values)) > 2))
 
     return outliers.find(column, is_true)
+
+
+def _stands_still(column: np.ndarray) -> bool:
+    return bool(np.count_nonzero(column[1:] == column[:-1]) > len(column) / 2)
 
 
 def _marks_episodes(group: Outliers, ends: np.ndarray) -> bool:
@@ -108,8 +115,9 @@ def _is_event(log: Log, ends: np.ndarray, group: Outliers) -> bool:
     early = log.rows["terminated"].copy()  # an episode that ends before the longest does so for a reason
     early[np.flatnonzero(endings)[:-1]] |= lengths[:-1] < lengths.max()
     if early[places].mean() > 0.5:
-        return bool(len(events) > 1 or group.void < _VERY_FAR or np.count_nonzero(early) < 10)
-    return _in_one_region(log, events) or (len(events) >= 10 and group.void < _VERY_FAR)
+        return bool(len(events) > 1 or group.void < _VERY_FAR or np.count_nonzero(early) < _SEVERAL)
+    plausible = len(events) >= _SEVERAL or _stands_still(log.rows["rewards"])
+    return _in_one_region(log, events) or (plausible and group.void < _VERY_FAR)
 
 
 def _in_one_region(log: Log, rows: np.ndarray) -> bool:

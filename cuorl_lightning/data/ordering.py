@@ -10,12 +10,7 @@ _SHORT, _LONG = 0.75, 1.5  # in usual intervals
 def put_in_order(log: Log, time_was_named: bool) -> tuple[np.ndarray, np.ndarray]:
     """Reorders the log. Returns the last rows of the episodes that this reveals, and the rows before gaps in time."""
     rows = log.rows
-    if (
-        "time" in rows
-        and "step" not in rows
-        and not time_was_named
-        and not _is_a_clock(rows["time"], rows.get("episode"))
-    ):
+    if "time" in rows and not time_was_named and not _is_a_clock(rows["time"], rows.get("episode")):
         log.notes.append(f"{log.origin.column('time')} is neither in order nor evenly spaced, so it orders no rows.")
         del rows["time"]
     if "time" in rows and all(_mostly_rises(rows[field][::-1]) for field in ("time", "step") if field in rows):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 _VOID_IN_RANGES = 3  # a void is this much wider than the range of the ordinary values,
-_VOID_IN_STEPS = 20  # or, in a long and smooth column, than nearly all of their steps
+_VOID_IN_STEPS = 10  # or, in a long and smooth column, than nearly all of their steps
 _SHORT, _LONG = 200, 1000  # a short column has shown less of its range, so it needs a wider void
 _TAIL = 30  # how many of the outermost ordinary values tell how heavy the tail is
 _TAIL_MARGIN = 10  # a tail leaves so wide a void by chance about once in 5,000 columns
@@ -42,7 +42,7 @@ def find(column: np.ndarray, is_true: Callable[[Outliers], bool]) -> list[Outlie
         return []
     step, groups, ordinary = _large_step(column, 0.9), [], np.isfinite(column)
     for side in (ordered, ordered[::-1]):
-        for low, high in _beyond_voids(side, step):
+        for low, high in _beyond_voids(column, side, step):
             places = np.flatnonzero((column >= low) & (column <= high))
             groups.append(Outliers(places, column[places].astype(np.float64)))
             ordinary[places] = False
@@ -67,13 +67,16 @@ def _moving(column: np.ndarray, far: np.ndarray) -> np.ndarray:
     return np.convolve(far[:-2] & far[1:-1] & far[2:] & differ, np.ones(3, bool))
 
 
-def _beyond_voids(outwards: np.ndarray, step: float) -> Iterator[list[float]]:
+def _beyond_voids(column: np.ndarray, outwards: np.ndarray, step: float) -> Iterator[list[float]]:
     """The bounds of each group in the second half of these sorted values that may be beyond a void."""
     half = len(outwards) // 2
-    sizes = np.abs(np.subtract(outwards[half:], outwards[half // 2], dtype=np.float64))
+    off_centre = np.count_nonzero(outwards[:half] != outwards[half])  # few, in a column that rests at one limit
+    sizes = np.abs(np.subtract(outwards[half:], outwards[off_centre // 2], dtype=np.float64))
     wide = (np.diff(sizes) / _VOID_IN_RANGES > sizes[:-1]) | (np.diff(sizes) > _VOID_IN_STEPS * step)
     edges = np.flatnonzero(wide & (sizes[:-1] > 0))[-_TAIL:].tolist()
     while edges and _within_tail(sizes[: edges[0] + 2], len(outwards)):
+        if _reached_gradually(column, outwards[half + max(0, edges[0] - 9) : half + edges[0] + 1], outwards[half]):
+            break
         del edges[0]
     for edge, end in zip(edges, [*edges[1:], len(sizes) - 1], strict=False):
         yield sorted((outwards[half + edge + 1], outwards[half + end]))
@@ -86,6 +89,14 @@ def _large_step(column: np.ndarray, quantile: float) -> float:
         steps = np.abs(np.subtract(column[pairs + 1], column[pairs], dtype=np.float64))
     steps = steps[np.isfinite(steps)]
     return float(np.quantile(steps, quantile)) if len(steps) >= _LONG and np.median(steps) > 0 else np.inf
+
+
+def _reached_gradually(column: np.ndarray, values: np.ndarray, centre: float) -> bool:
+    """Whether the column swings out to these values and back. Its tail then explains no spike."""
+    places = np.flatnonzero(np.isin(column[1:-1], values)) + 1
+    around = column[places + np.array([[-1], [0], [1]])].astype(np.float64)
+    gradual = np.abs(np.diff(around, axis=0)) < np.abs(around[1] - centre) / 3
+    return bool(np.count_nonzero(gradual.all(axis=0)) > len(places) / 2)
 
 
 def _within_tail(sizes: np.ndarray, count: int) -> bool:

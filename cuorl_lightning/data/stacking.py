@@ -62,6 +62,9 @@ class Stack:
                     f"If it is no flag, ignore it with the column map {{{field}: []}}."
                 )
             return values.astype(bool)
+        if field == "step" and (blank := np.flatnonzero(values != values)).size:
+            place = self.origin.cell(field, self.rows + int(blank[0]))
+            raise self.origin.error(f"{place} is blank or NaN; every row needs its step.")
         if field.removeprefix("next_") in _MEASURED:
             return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)
         return values

@@ -5,29 +5,7 @@ import numpy as np
 from cuorl_lightning.data.log import Log
 from cuorl_lightning.data.ordering import gaps_in
 
-_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%n", " %I:%M %p", " %I:%M:%S %p", " %I:%M:%S.%n %p")
-_NAMED_MONTHS = ("%d/%b/%y", "%d/%b/%Y", "%d %b %Y", "%d %B %Y", "%b %d, %Y", "%B %d, %Y")
 _MOST_UNREAD = 0.05
-
-
-def seconds_in_text(text: str, order: str) -> str:
-    """An SQL expression for the seconds in `text`, which is NaN if it is no time. `order` is "%d/%m" or "%m/%d"."""
-    formats = [date + clock for date in (f"{order}/%y", f"{order}/%Y", *_NAMED_MONTHS) for clock in _CLOCKS]
-    slashed = rf"regexp_replace(trim({text}), '^(\d+)[-.](\w+)[-.](\d+),?', '\1/\2/\3')"
-    return rf"""coalesce(
-        CASE WHEN regexp_matches({text}, '^\s*\d{{4}}[-/]\d') THEN epoch(
-            CASE WHEN regexp_matches({text}, ':.*([-+]|\pL{{2}})') THEN try_cast({text} AS TIMESTAMPTZ)::TIMESTAMP
-            ELSE try_cast({text} AS TIMESTAMP) END)
-        END,
-        try_cast(replace({text}, ',', '.') AS DOUBLE),
-        epoch(try_strptime({slashed}, {formats})),
-        CASE WHEN contains({text}, ':') THEN epoch(try_cast({text} AS INTERVAL)) END,
-        'NaN')"""
-
-
-def both_readings(text: str) -> str:
-    """An SQL list of the seconds in `text` if its day comes first, and if its month does."""
-    return f"[{seconds_in_text(text, '%d/%m')}, {seconds_in_text(text, '%m/%d')}]"
 
 
 def as_seconds(values: np.ndarray) -> np.ndarray:
@@ -42,7 +20,7 @@ def as_seconds(values: np.ndarray) -> np.ndarray:
 
     with sql.connect() as database:
         texts = database.from_arrow(pa.table({"text": values.ravel().astype(str)}))
-        return np.asarray(arrow.to_numpy(texts.project(both_readings("text")).to_arrow_table()[0]))
+        return np.asarray(arrow.to_numpy(texts.project("seconds(text)").to_arrow_table()[0]))
 
 
 def settle(log: Log, was_named: bool) -> None:

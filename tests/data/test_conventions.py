@@ -111,6 +111,8 @@ CLOCKS = {
     "day first": TIMES.strftime("%d.%m.%Y %H:%M:%S"),
     "month first": TIMES.strftime("%m/%d/%y %I:%M:%S %p"),
     "month names": TIMES.strftime("%d-%b-%Y %H:%M:%S"),
+    "in words": TIMES.strftime("%B %d, %Y %H:%M:%S"),
+    "a duration": (TIMES - TIMES[0]).astype(str),
     "either, within a day": pd.date_range("2026-03-02", periods=1800, freq="250ms").strftime("%d/%m/%Y %H:%M:%S.%f"),
     "time of day": pd.date_range("2026-03-02", periods=1800, freq="s").strftime("%H:%M:%S"),
     "seconds": 1.8e9 + ROWS / 100,

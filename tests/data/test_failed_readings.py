@@ -68,6 +68,21 @@ def test_with_logged_next_observations_one_row_goes(plant, read, column):
     assert f"'{column}', line 101 is 9999" in data.notes[0] and len(np.unique(data.episode_returns)) == 30
 
 
+def test_a_swing_is_no_heavy_tail(plant):
+    table = plant[:180].assign(obs_0=8 * np.exp(-np.arange(180) / 6) + plant.obs_1[:180] / 100)
+    assert_only_loses(build(spoiled(table, "obs_0", [100], 850)), table, [99, 100])
+
+
+def test_a_smooth_column_shows_a_nearer_failure(plant):
+    table = plant.assign(obs_0=30 + 20 * np.sin(plant.index / 100))
+    assert_only_loses(build(spoiled(table, "obs_0", [100], 0)), table, [99, 100])
+
+
+def test_a_column_that_rests_at_a_limit(plant):
+    table = plant.assign(action_0=(plant.action_0 - 1.5).clip(0))
+    assert_only_loses(build(spoiled(table, "action_0", [100], -9999)), table, [100])
+
+
 def test_a_gap_makes_no_terminal(plant):
     table = plant.assign(terminated=plant.index % 60 == 59)
     assert_only_loses(build(spoiled(table, "obs_0", [59, 118], 9999)), table, [58, 59, 117, 118])
@@ -116,6 +131,7 @@ EVENTS = {
     "a bonus on top": lambda t, random: {"reward": t.reward + 1000 * (t.index % 500 == 7)},
     "a bonus in one place": lambda t, random: {"reward": t.reward.mask(t.obs_2 < 342.0005, 5000)},
     "a payout at each end": lambda t, random: {"reward": t.reward.mask(t.index % 60 == 59, 5000)},
+    "a few kinds of reward": lambda t, random: {"reward": (t.index % 90 == 7) - 100.0 * pulse(100, 1)},
     "a rare flag": lambda t, random: {"obs_0": pulse(100, 1) * 500.0},
     "a few levels": lambda t, random: {"obs_0": 50.0 + t.index // 700 + 15 * pulse(100, 2)},
     "a noisy jump": lambda t, random: {"obs_0": random.normal(0, 1e-3, 1800) + 50 * pulse(100, 4)},

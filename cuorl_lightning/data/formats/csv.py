@@ -18,25 +18,10 @@ from cuorl_lightning.data.formats.tables import from_batches
 from cuorl_lightning.data.formats.text import LONGEST_LINE, TextFile
 from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.stacking import FLAGS
-from cuorl_lightning.data.times import both_readings
 
 _BATCH_CELLS = 1 << 18
 _MARKS = {"point": r"\d\.|\.\d", "comma": r"\d,|,\d"}
 _NO_THOUSANDS = r"\d,(\d{1,2}(\D|$)|\d{4}|\d+[eE])|(^|\D)(0\d*|\d{4,})?,\d"
-# `number` and `flag` are NULL for a cell that is refused. Text with no digits, or #DIV/0!, is a failed reading.
-_MACROS = r"""
-    CREATE MACRO number(cell) AS coalesce(
-        try_cast(cell AS DOUBLE),
-        try_cast(replace(replace(trim(cell), ',', '.'), '−', '-') AS DOUBLE),
-        CASE WHEN NOT regexp_matches(cell, '^[^#]*\d') THEN 'NaN'::DOUBLE END);
-    CREATE MACRO flag(cell) AS coalesce(try_cast(cell AS DOUBLE), CASE
-        WHEN lower(trim(cell)) IN ('', 'false', 'f', 'no', 'n', 'falsch', 'faux', 'falso') THEN 0
-        WHEN lower(trim(cell)) IN ('true', 't', 'yes', 'y', 'wahr', 'vrai', 'verdadero') THEN 1
-        ELSE nullif(number(cell), 'NaN') END);
-    CREATE MACRO squeezed(text) AS regexp_replace(text, '[\s\pZ]', '', 'g');
-    CREATE MACRO has(text, mark, pattern) AS
-        CASE WHEN contains(text, mark) THEN regexp_matches(text, pattern) ELSE false END;
-"""
 
 
 def read(path: Path, options: ReadOptions) -> Dataset:
@@ -49,7 +34,7 @@ def _value(field: str, cells: list[str]) -> str:
     if field == "episode":
         return f"trim(replace({cells[0]}, chr(160), ' '), ' \t')"
     if field == "time":
-        return both_readings(cells[0])
+        return f"seconds({cells[0]})"
     return f"list_transform([{', '.join(cells)}], lambda cell: {'flag' if field in FLAGS else 'number'}(cell))"
 
 
@@ -71,7 +56,7 @@ class _Table:
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         with sql.connect() as database:
-            query = database.execute(_MACROS).sql(self._query())
+            query = database.sql(self._query())
             for batch in query.to_arrow_reader(_BATCH_CELLS // len(self._places) + 1):
                 skip = to_numpy(batch["skip"])
                 self._skipped += (self._rows + np.cumsum(~skip)[skip]).tolist()
@@ -109,7 +94,8 @@ class _Table:
                 columns = {dict.fromkeys(every, "VARCHAR")},
                 auto_detect = false, header = false, hive_partitioning = false, skip = {self.header.records},
                 delim = {sql.literal(self.header.delimiter)}, quote = '"', escape = '"', nullstr = chr(1),
-                null_padding = true, strict_mode = false, parallel = false,
+                null_padding = true, strict_mode = false,
+                parallel = {not self.file.has_quoted_breaks},  -- or else DuckDB keeps the whole file in memory
                 max_line_size = {LONGEST_LINE}, buffer_size = {2 * LONGEST_LINE}))"""
 
     def _check(self, rows: Any) -> None:

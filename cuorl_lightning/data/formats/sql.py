@@ -1,4 +1,4 @@
-"""The table engine."""
+"""The table engine, with the functions that turn text into numbers, flags and times."""
 
 import glob
 from collections.abc import Iterator
@@ -14,6 +14,44 @@ _SETTINGS = {
     "temp_directory": "",
     "threads": 1,  # more would run ahead of the reader, and hold their batches in memory
 }
+# `number` and `flag` are NULL for a cell that is refused. Text with no digits, or #DIV/0!, is a failed reading.
+_CELLS = r"""
+    CREATE MACRO number(cell) AS coalesce(
+        try_cast(cell AS DOUBLE),
+        try_cast(replace(replace(trim(cell), ',', '.'), '−', '-') AS DOUBLE),
+        CASE WHEN NOT regexp_matches(cell, '^[^#]*\pN') THEN 'NaN'::DOUBLE END);
+    CREATE MACRO flag(cell) AS coalesce(try_cast(cell AS DOUBLE), CASE
+        WHEN lower(trim(cell)) IN ('', 'false', 'f', 'no', 'n', 'falsch', 'faux', 'falso') THEN 0
+        WHEN lower(trim(cell)) IN ('true', 't', 'yes', 'y', 'wahr', 'vrai', 'verdadero') THEN 1
+        ELSE nullif(number(cell), 'NaN') END);
+    CREATE MACRO squeezed(text) AS regexp_replace(text, '[\s\pZ]', '', 'g');
+    CREATE MACRO has(text, mark, pattern) AS
+        CASE WHEN contains(text, mark) THEN regexp_matches(text, pattern) ELSE false END;
+"""
+# `seconds` is a list of two readings, with the day first and with the month first. Either may be NULL.
+_TIMES = r"""
+    CREATE MACRO twice(value) AS list_transform([value], lambda same: [same, same])[1];
+    CREATE MACRO iso_time(text) AS epoch(CASE WHEN regexp_matches(text, ':.*([-+]|\pL)')
+        THEN try_cast(text AS TIMESTAMPTZ)::TIMESTAMP ELSE try_cast(text AS TIMESTAMP) END);
+    CREATE MACRO on_dial(span, half) AS CASE half WHEN '' THEN span ELSE span % 43200 + 43200 * (half = 'pm')::INT END;
+    CREATE MACRO clock(part) AS CASE WHEN part.clock = '' THEN 0
+        ELSE on_dial(epoch(try_cast(replace(part.clock, ',', '.') AS INTERVAL)), part.half) END;
+    CREATE MACRO calendar(year, month, day) AS epoch(try_cast(concat_ws('-',
+        CASE length(year) WHEN 2 THEN '20' || year ELSE year END,
+        coalesce(try_cast(month AS INT), list_position(
+            ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'], month[:3]), 0),
+        day) AS DATE));
+    CREATE MACRO written(text) AS list_transform(
+        [regexp_extract(lower(trim(text)), '^(?:(\w+)[-./ ]+(\w+)[-./, ]+(\d+)(?:[, ]+|$))?(\d+:[\d:.,]+)? ?([ap]m)?$',
+            ['first', 'second', 'year', 'clock', 'half'])],
+        lambda part: CASE WHEN part.year <> '' THEN [
+                calendar(part.year, part.second, part.first) + clock(part),
+                calendar(part.year, part.first, part.second) + clock(part)]
+            WHEN part.clock <> '' THEN twice(clock(part)) END)[1];
+    CREATE MACRO seconds(text) AS CASE WHEN regexp_matches(text, '^\s*\d{4}[-/]\d') THEN twice(iso_time(text))
+        WHEN regexp_matches(text, '\d days? \d') THEN twice(epoch(try_cast(text AS INTERVAL)))
+        ELSE coalesce(written(text), twice(number(text))) END;
+"""
 
 
 @contextmanager
@@ -21,7 +59,7 @@ def connect() -> Iterator[duckdb.DuckDBPyConnection]:
     """A database in memory, which downloads and writes nothing. Its errors become ValueError."""
     try:
         with duckdb.connect(config=dict(_SETTINGS)) as database:  # type: ignore[arg-type]
-            yield database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+            yield database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false;" + _CELLS + _TIMES)
     except duckdb.Error as error:
         raise ValueError(str(error).partition("\n\n")[0]) from error
 

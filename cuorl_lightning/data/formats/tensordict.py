@@ -11,13 +11,16 @@ from cuorl_lightning.data.observations import leaves
 from cuorl_lightning.data.origin import Origin, listing
 
 
-def from_tensordict(source: Any, observation_keys: Sequence[str] | None = None, name: str = "tensordict") -> Dataset:
+def from_tensordict(
+    source: Any, observation_keys: Sequence[str] | None = None, name: str = "tensordict", **options: Any
+) -> Dataset:
     """Builds a dataset from a TensorDict of shape [steps] or [..., steps], or from a TorchRL replay buffer.
 
     Args:
         source: A rollout, a collector's batch or a replay buffer.
         observation_keys: The entries under "observation" to use or, if it has none, entries of the TensorDict itself.
         name: What messages call this data.
+        options: For `from_arrays`, such as `action_kind` and `failed_readings`.
     """
     origin = Origin(name)
     steps = source
@@ -48,4 +51,4 @@ def from_tensordict(source: Any, observation_keys: Sequence[str] | None = None, 
         last = np.arange(1, steps.numel() + 1) % steps.batch_size[-1] == 0
         cut = fields["truncated"]
         fields["truncated"] = last if cut is None else last | (cut.cpu().numpy().ravel() != 0)
-    return from_arrays(**fields, observation_keys=observation_keys, name=name)
+    return from_arrays(**fields, observation_keys=observation_keys, name=name, **options)

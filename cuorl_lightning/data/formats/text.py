@@ -19,12 +19,14 @@ class TextFile:
         self.path, self.origin, self.compressed = path, Origin(str(path)), path.suffix.lower() == ".gz"
         self.top = list(itertools.islice(self._lines(), _TOP_LINES))
         self.length, self._without_row, quoted = 0, list[int](), False
+        self.has_quoted_breaks = False
         for line in self._lines():
             self.length += 1
             if quoted or line == "\n":
                 self._without_row.append(self.length)
             if '"' in line:
                 quoted ^= line.count('"') % 2 == 1
+                self.has_quoted_breaks |= quoted
 
     def _lines(self) -> Iterator[str]:
         with self.path.open("rb") as raw:
