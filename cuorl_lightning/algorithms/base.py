@@ -97,6 +97,8 @@ class Algorithm(Agent, LightningModule):
         if hasattr(self, "optimisers"):
             raise UserError("This model has been trained already. Build a new one; to resume, give it a ckpt_path.")
         self.data: OfflineData = trainer.datamodule
+        if self.takes_goal and self.data.spaces.history:
+            raise UserError(f"{type(self).__name__} takes a goal, which has no past: leave out history and max_move.")
         self.build(Blueprint(self.seeds, self.data.spaces))
         self.optimisers = Optimisers(self, len(self.seeds), self.updates)
         self.journal = Journal(self.seeds, trainer.loggers)
@@ -139,7 +141,7 @@ class Algorithm(Agent, LightningModule):
     def _order_data(self) -> None:
         spaces = self.data.spaces
         self.calibrate(self.data.transitions)
-        noise_shape = self.noise_shape(spaces.observation.size, spaces.action.size)
+        noise_shape = self.noise_shape(spaces.seen_size, spaces.action.size)
         self.data.serve(Request(self.seeds, self.updates, self.transforms(), noise_shape, self.action_distance))
 
 

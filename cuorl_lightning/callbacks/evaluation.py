@@ -52,7 +52,7 @@ class Evaluation(Settings, Callback):
         self._judge: Judge
         if self._task:
             require_goals(model, self._task)
-            self._judge = ByRollouts(self._task, self.episodes, self.final_episodes)
+            self._judge = ByRollouts(self._task, data.episodes, self.episodes, self.final_episodes)
             if self._task.own is None:
                 workers.preload(__name__, len(model.seeds) * group_count(self.episodes))
         else:

@@ -79,6 +79,7 @@ class Results(Callback):
             "dataset": {
                 "sources": [str(source) if isinstance(source, str | Path) else "arrays" for source in sources],
                 "labels": data.dataset.sources,
+                "action_names": data.dataset.action_names,
                 "fingerprint": data.fingerprint,
                 "transitions": len(data.dataset),
             },

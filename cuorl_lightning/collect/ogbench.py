@@ -90,7 +90,7 @@ class Recipe:
     mode: str | None = None
 
     def record(self, seeds: Iterable[int]) -> list[Columns]:
-        episodes, options = [], {"mode": self.mode} if self.mode else {}
+        episodes, options = [], dict[str, Any]({"mode": self.mode} if self.mode else {})
         with gym.make(f"ogbench:{self.env_id}", terminate_at_goal=False, **options) as env:
             script = self.script(env)
             for seed in seeds:

@@ -25,14 +25,19 @@ def export(run_dir: Path, *, output: Path, seed: int | None = None) -> None:
     inputs = "observation and goal" if policy.agent.takes_goal else "observation"
     error = export_policy(policy, output)
     say(
-        f"{output}: seed {chosen}, {inputs} [batch, {observation.size}] -> action [batch, {action.size}]. "
+        f"{output}: seed {chosen}, {inputs} [batch, {policy.spaces.input_size}] -> action [batch, {action.size}]. "
         f"It differs from the trained policy by at most {error:.1g} of the action range."
     )
     if observation.keys:
         say(f"Join the observation's entries in this order: {', '.join(observation.keys)}.")
-    elif observation.names:
-        say(f"Observation columns, in order: {', '.join(observation.names)}.")
+    elif policy.observation_names:
+        say(f"Observation columns, in order: {', '.join(policy.observation_names)}.")
     if action.names:
         say(f"Action columns, in order: {', '.join(action.names)}.")
+    if policy.memory_size:
+        say(
+            f"It also takes last_action [batch, {action.size}], the one really applied, and memory [batch, "
+            f"{policy.memory_size}]: zeros at the start, and then the next_memory that it returned."
+        )
     for warning in unresolved_columns(policy):
         say(f"Warning: {warning}")

@@ -26,6 +26,7 @@ def summary(folder: RunFolder) -> str:
         [
             headline,
             *lines,
+            *_travel(results),
             f"Updates: {used:,} of {budget:,} ({1 - used / budget:.0%} saved), {results['updates_per_second']:,.0f}/s",
             f"Policy: {policies}" if len(rows) == 1 else f"Policies: {policies.parent}",
             "Next:",
@@ -34,6 +35,17 @@ def summary(folder: RunFolder) -> str:
             f"  tensorboard --logdir {path}",
         ]
     )
+
+
+def _travel(results: dict[str, Any]) -> list[str]:
+    rows, settings = results["seeds"], results.get("data_settings", {})
+    if "travel" not in rows[0] or (results["task"] and not (settings["history"] or settings["max_move"])):
+        return []
+    names = results["dataset"]["action_names"] or [f"action {index}" for index in range(len(rows[0]["travel"]))]
+    ours = [fmean(column) for column in zip(*(row["travel"] for row in rows), strict=True)]
+    entries = zip(names, ours, rows[0]["logged_travel"], strict=True)
+    parts = [f"{name} {travel:.3g} against the log's {logged:.3g}" for name, travel, logged in entries]
+    return [f"Travel per step{'' if results['task'] else ', on logged states'}: {'; '.join(parts)}"]
 
 
 def _outcome(row: dict[str, Any], style: str) -> str:

@@ -38,6 +38,8 @@ class Dataset:
     observation_names: tuple[str, ...] = ()  # one per column, where the source names them
     action_names: tuple[str, ...] = ()
     rewarded: bool = True  # false for demonstrations without rewards, whose rewards here are zeros
+    input_names: tuple[str, ...] = ()  # the raw tags, where some observations are computed from them
+    formulas: tuple[Any, ...] = ()  # then one tree per observation column; see spaces/formulas.py
 
     def __len__(self) -> int:
         return len(self.rewards)
@@ -54,6 +56,13 @@ class Dataset:
     @property
     def episode_lengths(self) -> np.ndarray:
         return np.diff(self.episode_starts)
+
+    @property
+    def continues(self) -> np.ndarray:
+        """Whether the following row is of the same episode."""
+        mask = np.ones(len(self), bool)
+        mask[self.episode_starts[1:] - 1] = False
+        return mask
 
     @property
     def episode_terminated(self) -> np.ndarray:

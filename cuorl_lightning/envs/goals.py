@@ -6,6 +6,7 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from numpy.random import mtrand
 
 from cuorl_lightning.envs.floor_plan import FloorPlan
 
@@ -49,9 +50,9 @@ class Goals(gym.Wrapper):
 @contextmanager
 def as_global(numbers: np.random.BitGenerator) -> Iterator[None]:
     """OGBench's starts, goals, teleports and plans draw from NumPy's global generator, whatever `reset` is given."""
-    before = np.random.get_bit_generator()
-    np.random.set_bit_generator(numbers)
+    before = mtrand.get_bit_generator()
+    mtrand.set_bit_generator(numbers)
     try:
         yield
     finally:
-        np.random.set_bit_generator(before)
+        mtrand.set_bit_generator(before)

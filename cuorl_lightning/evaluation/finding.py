@@ -88,10 +88,10 @@ def checked(task: Task, spaces: Spaces) -> Task:
         except Exception as error:  # an environment may raise anything
             raise UserError(f"{task.env_id} failed in a reset: {cause_of(error)}") from error
         sizes = flatten_observation(first, spaces.observation.keys).size, gym.spaces.flatdim(actions)
-        if sizes != (spaces.observation.size, spaces.action.size):
+        if sizes != (spaces.input_size, spaces.action.size):
             raise UserError(
                 f"{task.env_id} has {sizes[0]} observation and {sizes[1]} action values, "
-                f"but the data has {spaces.observation.size} and {spaces.action.size}."
+                f"but the data has {spaces.input_size} and {spaces.action.size}."
             )
         names = "reference_returns", "pass_or_fail", "floor_plan"
         stated = {name: env.get_wrapper_attr(name) for name in names if env.has_wrapper_attr(name)}

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
+import numpy as np
+
 from cuorl_lightning.evaluation.fqe import FittedQEvaluation
 from cuorl_lightning.evaluation.rollouts import Rollout, episode_seeds, returns_of, start_rollouts
 from cuorl_lightning.evaluation.task import Task
+from cuorl_lightning.evaluation.travel import logged_travel, travel_on_log
 from cuorl_lightning.policy import Policy
 from cuorl_lightning.replay import Episodes
 from cuorl_lightning.system.messages import say
@@ -38,6 +41,7 @@ class Judge(Protocol):
 @dataclass
 class ByRollouts:
     task: Task
+    logged: Episodes
     episodes: int
     final_episodes: int
 
@@ -62,6 +66,8 @@ class ByRollouts:
             rollouts = [wait() for wait in waits]
             scores = [self.task.score(returns_of(each)) for each in rollouts]
             readings = {"score": scores[0].mean(), "last_score": scores[-1].mean(), "scores": scores[0].tolist()}
+            travel = np.mean([rollout.travel for rollout in rollouts[0]], 0).tolist()
+            readings |= {"travel": travel, "logged_travel": logged_travel(self.logged)}
             return Findings(readings, rollouts=rollouts[0])
 
         return findings
@@ -89,12 +95,19 @@ class FromData:
         return lambda: self._findings(policy, seed, "estimated_value" in wanted)
 
     def start_final(self, delivered: Policy, last: Policy | None, seed: int) -> Wait:
-        if not self._has_values:
-            return lambda: self._findings(delivered, seed, estimate=False)
-        return lambda: Findings(self._findings(delivered, seed, True).readings | {"logged_value": self._logged_value})
+        def findings() -> Findings:
+            readings = self._findings(delivered, seed, self._has_values).readings
+            if self._has_values:
+                readings["logged_value"] = self._logged_value
+            if not self.for_goals:
+                probed = self.held_out if len(self.held_out) else self.training
+                readings |= {"travel": travel_on_log(delivered, probed), "logged_travel": logged_travel(probed)}
+            return Findings(readings)
+
+        return findings
 
     def _findings(self, policy: Policy, seed: int, estimate: bool) -> Findings:
-        readings = {"action_distance": self._fqe.action_distance(policy)}
+        readings: dict[str, Any] = {"action_distance": self._fqe.action_distance(policy)}
         if not estimate:
             return Findings(readings)
         result = self._fqe.estimate(policy)

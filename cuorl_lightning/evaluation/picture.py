@@ -48,8 +48,8 @@ def _values(policy: Policy, observations: np.ndarray, goal: np.ndarray | None) -
     states = scaled(torch.from_numpy(observations))[None]
     if agent.takes_goal:
         values = agent.goal_value(states, scaled(torch.as_tensor(goal)).expand_as(states))
-    else:
-        values = agent.state_value(states)
+    else:  # a lone state lacks the past that a policy with a history needs
+        values = None if policy.memory_size else agent.state_value(states)
     return None if values is None else values[0].numpy()
 
 

@@ -28,6 +28,7 @@ class Rollout:
     total_reward: float
     path: np.ndarray | None  # the position at each step, where there is one
     goal: np.ndarray | None
+    travel: np.ndarray  # each action's mean change per step
 
 
 def episode_seeds(purpose: Purpose, seed: int, count: int, updates: int = 0) -> list[int]:
@@ -75,6 +76,7 @@ def run_group(policy: Policy, task: Task, seeds: list[int]) -> list[Rollout]:
         Rollout(
             total_reward=sum(episode.rewards.tolist()),
             path=_flat(policy, episode.observations)[:, plane] if plane else None,
+            travel=np.abs(np.diff(episode.actions, axis=0)).sum(0).ravel() / max(1, len(episode.actions) - 1),
             goal=_flat(policy, [env.get_wrapper_attr("goal")])[0] if task.goals else None,
         )
         for episode, env in zip(episodes, envs, strict=False)
@@ -97,13 +99,23 @@ class Player:
     task: Task
     envs: Sequence[gym.Env]
 
+    def __post_init__(self) -> None:
+        """An environment has no action before its first step, so that is taken to be the middle of the range."""
+        self._last = np.tile(self.policy.spaces.action.centre.numpy(), (len(self.envs), 1))
+        self._memory = np.zeros((len(self.envs), self.policy.memory_size), np.float32)
+
     def __call__(self, running: list[int], observations: list[Any]) -> np.ndarray:
         policy, flat, goal = self.policy, _flat(self.policy, observations), None
         if not np.isfinite(flat).all():
             raise UserError(f"{self.task.env_id} returned an observation that is NaN or infinite.")
         if policy.agent.takes_goal:
             goal = _flat(policy, [self.envs[index].get_wrapper_attr("goal") for index in running])
-        return policy.act(flat, goal).reshape(-1, *self.envs[0].action_space.shape or ())
+        if policy.memory_size:
+            actions, self._memory[running] = policy.step(flat, self._last[running], self._memory[running])
+            self._last[running] = actions
+        else:
+            actions = policy.act(flat, goal)
+        return actions.reshape(-1, *self.envs[0].action_space.shape or ())
 
 
 def _flat(policy: Policy, observations: Any) -> np.ndarray:

@@ -20,13 +20,16 @@ COARSE = 1e-2  # of a column's spread
 Act = Callable[[list[Tensor]], np.ndarray]
 
 
-class _InFloat32(nn.Module):
-    def __init__(self, policy: Policy) -> None:
-        super().__init__()
-        self.policy = policy
+class _Graph(nn.Module):
+    """Takes the named inputs in order, and gives float32."""
 
-    def forward(self, observation: Tensor, goal: Tensor | None = None) -> Tensor:
-        return self.policy(observation, goal).float()
+    def __init__(self, policy: Policy, inputs: list[str]) -> None:
+        super().__init__()
+        self.policy, self.inputs = policy, inputs
+
+    def forward(self, *tensors: Tensor) -> Tensor | tuple[Tensor, Tensor]:
+        result = self.policy(**dict(zip(self.inputs, tensors, strict=True)))
+        return result.float() if isinstance(result, Tensor) else (result[0].float(), result[1])
 
 
 def export_policy(policy: Policy, path: Path | str) -> float:
@@ -35,27 +38,49 @@ def export_policy(policy: Policy, path: Path | str) -> float:
     writer = {".onnx": _write_onnx, ".pt2": _write_pt2}.get(path.suffix.lower())
     if writer is None:
         raise UserError(f"{path} must end in .onnx or .pt2.")
-    observation, action = policy.spaces.observation, policy.spaces.action
-    noise = torch.randn(256, observation.size, generator=torch.Generator().manual_seed(0))
-    observations = (observation.centre + observation.spread.nan_to_num(posinf=0) * noise).float()
-    graph = _InFloat32(policy)
-    inputs = {"observation": observations} | ({"goal": observations.roll(1, 0)} if policy.agent.takes_goal else {})
-    batch = {0: torch.export.Dim("batch")}
-    program = torch.export.export(graph, tuple(inputs.values()), dynamic_shapes=[batch] * len(inputs))
+    spaces, action, inputs = policy.spaces, policy.spaces.action, _probes(policy)
+    graph, batch = _Graph(policy, list(inputs)), {0: torch.export.Dim("batch")}
+    program = torch.export.export(graph, tuple(inputs.values()), dynamic_shapes=[(batch,) * len(inputs)])
     metadata = {
-        "observation_names": json.dumps(_names(observation, "obs")),
-        "action_names": json.dumps(_names(action, "action")),
-        "observation_keys": json.dumps(observation.keys),
+        "observation_names": json.dumps(_names(spaces.input_names, spaces.input_size, "obs")),
+        "action_names": json.dumps(_names(action.names, action.size, "action")),
+        "observation_keys": json.dumps(spaces.observation.keys),
     }
     with atomic(path) as draft:
         act = writer(program, draft, list(inputs), metadata)
         ranges = torch.maximum((action.high - action.low).float(), _float32_step(action) / TOLERANCE).numpy()
         actions = np.concatenate([act([each[rows] for each in inputs.values()]) for rows in (slice(1), slice(1, None))])
-        errors = (np.abs(actions - graph(**inputs).numpy()) / ranges).max(1)
+        errors = (np.abs(actions - _action_in(graph(*inputs.values()))) / ranges).max(1)
         # Dual POR jumps where its two goals tie in value, so rounding may rightly change a rare row.
         if not np.quantile(errors, 0.98) <= TOLERANCE:
             raise UserError(f"The exported graph differs from the policy by {errors.max():.2g}; nothing was written.")
     return float(errors.max())
+
+
+def _probes(policy: Policy) -> dict[str, Tensor]:
+    """Inputs like those of the log, by their names in the graph."""
+    spaces, generator = policy.spaces, torch.Generator().manual_seed(0)
+
+    def like(space: Space) -> Tensor:
+        return (
+            space.centre + space.spread.nan_to_num(posinf=0) * torch.randn(256, space.size, generator=generator)
+        ).float()
+
+    def observations() -> Tensor:
+        return spaces.formulas.inputs_like(like(spaces.observation)) if spaces.formulas else like(spaces.observation)
+
+    inputs = {"observation": observations()}
+    if policy.agent.takes_goal:
+        inputs["goal"] = observations()
+    if policy.memory_size:
+        inputs["last_action"] = like(spaces.action)
+        _, memory = policy(observations(), None, inputs["last_action"], torch.zeros(256, policy.memory_size))
+        inputs["memory"] = memory * (torch.arange(256) % 2)[:, None]
+    return inputs
+
+
+def _action_in(result: Tensor | tuple[Tensor, Tensor]) -> np.ndarray:
+    return (result if isinstance(result, Tensor) else result[0]).numpy()
 
 
 def unresolved_columns(policy: Policy) -> list[str]:
@@ -65,7 +90,7 @@ def unresolved_columns(policy: Policy) -> list[str]:
         f"offset of {float(centre):.10g} from the log and in deployment, or use Policy.act, which works in float64."
         for space, stem in ((policy.spaces.observation, "obs"), (policy.spaces.action, "action"))
         for name, step, spread, centre in zip(
-            _names(space, stem), _float32_step(space), space.spread, space.centre, strict=True
+            _names(space.names, space.size, stem), _float32_step(space), space.spread, space.centre, strict=True
         )
         if step > COARSE * spread and space.centre.dtype == torch.float64
     ]
@@ -75,8 +100,8 @@ def _float32_step(space: Space) -> Tensor:
     return torch.from_numpy(np.spacing(space.centre.abs().float().numpy()))
 
 
-def _names(space: Space, stem: str) -> list[str]:
-    return list(space.names) or [f"{stem}_{index}" for index in range(space.size)]
+def _names(names: tuple[str, ...], size: int, stem: str) -> list[str]:
+    return list(names) or [f"{stem}_{index}" for index in range(size)]
 
 
 def _write_onnx(program: torch.export.ExportedProgram, path: Path, inputs: list[str], metadata: dict[str, str]) -> Act:
@@ -84,8 +109,9 @@ def _write_onnx(program: torch.export.ExportedProgram, path: Path, inputs: list[
 
     for library in ("torch.onnx", "onnxscript", "onnx_ir"):
         logging.getLogger(library).setLevel(logging.ERROR)
-    options: dict[str, Any] = {"input_names": inputs, "output_names": ["action"], "opset_version": 18}
-    onnx = torch.onnx.export(program, **options, dynamic_shapes=[{0: "batch"}] * len(inputs), verbose=False)
+    outputs = ["action", "next_memory"] if "memory" in inputs else ["action"]
+    options: dict[str, Any] = {"input_names": inputs, "output_names": outputs, "opset_version": 18}
+    onnx = torch.onnx.export(program, **options, dynamic_shapes=[({0: "batch"},) * len(inputs)], verbose=False)
     assert onnx is not None
     for node in onnx.model.graph:
         node.metadata_props.clear()  # stack traces, with paths of the training machine
@@ -100,4 +126,4 @@ def _write_pt2(program: torch.export.ExportedProgram, path: Path, inputs: list[s
         node.meta.pop("stack_trace", None)
     torch.export.save(program, path, extra_files=metadata)
     module = torch.export.load(path).module()
-    return lambda tensors: module(*tensors).numpy()
+    return lambda tensors: _action_in(module(*tensors))

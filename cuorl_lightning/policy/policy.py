@@ -15,45 +15,101 @@ from cuorl_lightning.data import flatten_observation
 from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.networks import Blueprint
 from cuorl_lightning.policy.agent import Agent, Weights
-from cuorl_lightning.spaces import Space, Spaces
+from cuorl_lightning.policy.memory import memory_size, recall, remember
+from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.system.storage import atomic, check_version
 
 FORMAT_VERSION = 2
-LARGEST_INPUT = 1e6  # in scaled units; far from where a layer could overflow
 Observation = ArrayLike | Mapping[str, Any]
 
 
 class Policy(nn.Module):
-    """Maps raw observations [batch, n] to raw actions [batch, m]. A NaN or infinite reading counts as a usual one."""
+    """Maps raw observations [batch, n] to raw actions [batch, m].
+
+    A NaN or infinite reading counts as the one before it if the policy has a memory, and else as the logged mean.
+    """
 
     def __init__(self, algorithm: type[Agent], settings: Mapping[str, Any], weights: Weights, spaces: Spaces) -> None:
         super().__init__()
         self.spaces = spaces
-        self.observation_names, self.action_names = spaces.observation.names, spaces.action.names
+        self.observation_names, self.action_names = spaces.input_names, spaces.action.names
+        self.memory_size = memory_size(spaces)
+        self._memory: np.ndarray | None = None
         self.agent = algorithm(**settings)
         self.agent.build(Blueprint([0], spaces))
         self.agent.load_state_dict(weights)
         self.requires_grad_(False).eval()
 
-    def forward(self, observation: Tensor, goal: Tensor | None = None) -> Tensor:
-        space, agent = self.spaces.observation, self.agent
-        seen = _readings(space, observation)[None]
-        action = agent.act(seen) if goal is None else agent.act_towards(seen, _readings(space, goal)[None])
-        return self.spaces.action.within_range(action[0])
+    def forward(
+        self,
+        observation: Tensor,
+        goal: Tensor | None = None,
+        last_action: Tensor | None = None,
+        memory: Tensor | None = None,
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """The action; with a history or a move limit, the action and the next memory."""
+        spaces, history = self.spaces, self.spaces.history
+        observation = self._computed(observation)
+        if history is None:
+            seen = spaces.observation.reading(observation)[None]
+            if goal is None:
+                return spaces.action.within_range(self.agent.act(seen)[0])
+            goal = spaces.observation.reading(self._computed(goal))[None]
+            return spaces.action.within_range(self.agent.act_towards(seen, goal)[0])
+        assert last_action is not None and memory is not None
+        observations, actions, last_action = recall(spaces, memory, observation, last_action)
+        unit = self.agent.act(history.seen(observations, actions)[None])[0]
+        action = spaces.raw_action(unit, last_action)
+        return action, remember(spaces, observations, actions, action)
 
-    def act(self, observation: Observation, goal: Observation | None = None) -> np.ndarray:
+    def act(
+        self, observation: Observation, goal: Observation | None = None, last_action: ArrayLike | None = None
+    ) -> np.ndarray:
         """The action for one observation or a batch: an array, a dict like the data's, or values by column name.
 
-        A goal-conditioned policy also takes the observation to reach: one, or one for each of the batch.
+        Args:
+            observation: In the log's units.
+            goal: For a goal-conditioned policy, the observation to reach: one, or one for each of the batch.
+            last_action: For a policy with a history or a move limit, the action that was really applied. It remembers
+                until `reset`, and after the first call assumes its own last action unless told otherwise.
         """
         if (goal is not None) != self.agent.takes_goal:
             raise UserError(f"This policy takes {'a' if goal is None else 'no'} goal.")
-        space = self.spaces.observation
-        arrays = [_as_array(space, each) for each in (observation, goal) if each is not None]
+        if self.memory_size:
+            if last_action is None and self._memory is None:
+                raise UserError("This policy has a history or a move limit, so its first call needs last_action.")
+            action, self._memory = self.step(observation, np.nan if last_action is None else last_action, self._memory)
+            return action
+        arrays = [self._as_array(each) for each in (observation, goal) if each is not None]
         arrays = list(np.broadcast_arrays(*arrays)) if goal is not None else arrays
         with torch.inference_mode():
-            actions = self(*(torch.tensor(array.reshape(-1, space.size)) for array in arrays))
-        return actions.numpy().reshape(*arrays[0].shape[:-1], self.spaces.action.size)
+            actions = self(*(torch.tensor(array.reshape(-1, array.shape[-1])) for array in arrays))
+        return actions.numpy().reshape(*arrays[0].shape[:-1], -1)
+
+    def reset(self) -> None:
+        """Forgets the past, as before a new episode."""
+        self._memory = None
+
+    def step(
+        self, observation: Observation, last_action: ArrayLike, memory: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`act` for a caller that keeps the memory itself, as with the export: the action, and the next memory."""
+        if not self.memory_size:
+            raise UserError("This policy has no history or move limit. Call `act`.")
+        array = self._as_array(observation)
+        batch = array.shape[:-1]
+        memory = np.zeros((*batch, self.memory_size), np.float32) if memory is None else np.asarray(memory, np.float32)
+        try:
+            last = np.broadcast_to(np.asarray(last_action, np.float64), (*batch, self.spaces.action.size))
+            memory = memory.reshape(*batch, self.memory_size)
+        except ValueError as error:
+            raise UserError(
+                "last_action or the memory does not fit this batch. For a new batch, call `reset`."
+            ) from error
+        flat = [torch.tensor(each.reshape(-1, each.shape[-1])) for each in (array, last, memory)]
+        with torch.inference_mode():
+            action, following = self(flat[0], None, *flat[1:])
+        return action.numpy().reshape(*batch, -1), following.numpy().reshape(*batch, -1)
 
     def save(self, path: Path | str) -> None:
         algorithm = type(self.agent)
@@ -81,25 +137,23 @@ class Policy(nn.Module):
             raise UserError(f"{path} names {content['algorithm']}, which is not an algorithm.")
         return cls(algorithm, content["settings"], content["weights"], Spaces.from_stored(content["spaces"]))
 
+    def _computed(self, raw: Tensor) -> Tensor:
+        formulas = self.spaces.formulas
+        return formulas(raw.to(self.spaces.observation.centre.dtype)) if formulas else raw
 
-def _readings(space: Space, raw: Tensor) -> Tensor:
-    raw = raw.to(space.centre.dtype)
-    usable = raw.abs() < torch.inf  # false for NaN too
-    return space.scaled(raw.where(usable, space.centre)).clamp(-LARGEST_INPUT, LARGEST_INPUT)
-
-
-def _as_array(space: Space, values: Any) -> np.ndarray:
-    labels = set(values.keys()) if hasattr(values, "keys") else set()
-    if space.names and not space.keys and labels >= set(space.names):
-        values = np.stack([np.asarray(values[name], np.float64) for name in space.names], -1)
-    elif isinstance(values, Mapping):
-        if space.names and not space.keys:
-            raise UserError(f"The policy also needs {', '.join(name for name in space.names if name not in labels)}.")
-        values = flatten_observation(values, space.keys)
-    flat = np.array(values, dtype=np.float64, ndmin=1)
-    if flat.shape[-1] != space.size:
-        raise UserError(f"The policy takes {space.size} observation values, not {flat.shape[-1]}.")
-    return flat
+    def _as_array(self, values: Any) -> np.ndarray:
+        names, keys, size = self.observation_names, self.spaces.observation.keys, self.spaces.input_size
+        labels = set(values.keys()) if hasattr(values, "keys") else set()
+        if names and not keys and labels >= set(names):
+            values = np.stack([np.asarray(values[name], np.float64) for name in names], -1)
+        elif isinstance(values, Mapping):
+            if names and not keys:
+                raise UserError(f"The policy also needs {', '.join(name for name in names if name not in labels)}.")
+            values = flatten_observation(values, keys)
+        flat = np.array(values, dtype=np.float64, ndmin=1)
+        if flat.shape[-1] != size:
+            raise UserError(f"The policy takes {size} observation values, not {flat.shape[-1]}.")
+        return flat
 
 
 def load_weights_only(path: Path, newest_version: int) -> dict[str, Any]:

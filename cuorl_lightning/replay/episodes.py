@@ -14,11 +14,16 @@ RIDGE = 1e-6  # makes the fit solvable when columns are constant or repeat
 class Episodes:
     """`returns` are as logged. `gains` leave out the rewards' offset, which only counts an episode's length."""
 
-    def __init__(self, transitions: Transitions, chosen: np.ndarray) -> None:
-        self.transitions, places = transitions, torch.as_tensor(chosen, device=transitions.device)
-        self.starts, self.lengths = transitions.episode_starts[places], transitions.episode_starts.diff()[places]
-        self.returns, self.sources = transitions.episode_returns[places], transitions.episode_sources[places]
-        self.gains = self.returns - transitions.reward_scale.origin * self.lengths.double()
+    def __init__(self, transitions: Transitions, chosen: np.ndarray, borders: np.ndarray | None = None) -> None:
+        """`chosen` numbers the pieces between `borders`, by default the episodes. Each has its episode's return."""
+        self.transitions, device = transitions, transitions.device
+        edges = transitions.episode_starts if borders is None else torch.as_tensor(borders, device=device)
+        places = torch.as_tensor(chosen, device=device)
+        self.starts, self.lengths = edges[places], edges.diff()[places]
+        wholes = torch.searchsorted(transitions.episode_starts, self.starts, right=True) - 1
+        self.returns, self.sources = transitions.episode_returns[wholes], transitions.episode_sources[wholes]
+        centred = transitions.reward_scale.origin != 0
+        self.gains = transitions.gain_before[edges].diff()[places] if centred else self.returns
 
     def __len__(self) -> int:
         return len(self.starts)

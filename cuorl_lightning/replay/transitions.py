@@ -67,13 +67,22 @@ class Transitions:
         return take(self.states, take(self.next_state, rows))
 
     def observations(self, rows: Tensor) -> Tensor:
-        return self.spaces.observation.scaled(self.raw_observations(rows))
+        """As the networks see them: scaled, and with any history."""
+        return self._seen(self.raw_observations(rows), rows, rows - 1)
 
     def next_observations(self, rows: Tensor) -> Tensor:
-        return self.spaces.observation.scaled(self.raw_next_observations(rows))
+        return self._seen(self.raw_next_observations(rows), rows, rows)
 
     def actions(self, rows: Tensor) -> Tensor:
-        return self.spaces.action.scaled(take(self.raw_actions, rows))
+        """Scaled, or under a move limit as moves."""
+        history, raw = self.spaces.history, take(self.raw_actions, rows)
+        if history is None or history.limit is None:
+            return self.spaces.action.scaled(raw)
+        return history.as_move(raw, self.last_actions(rows))
+
+    def last_actions(self, rows: Tensor) -> Tensor:
+        """The raw action before each row; at the start of an episode, its own."""
+        return take(self.raw_actions, torch.maximum(rows - 1, self.episode_bounds(rows)[0]))
 
     def rewards(self, rows: Tensor) -> Tensor:
         return self.reward_scale.of(take(self.raw_rewards, rows))
@@ -93,6 +102,16 @@ class Transitions:
         """The share of rows with the lowest or the highest reward: near 1 where rewards are sparse."""
         rewards = self.raw_rewards
         return int(((rewards == rewards.min()) | (rewards == rewards.max())).count_nonzero()) / len(rewards)
+
+    def _seen(self, raw: Tensor, rows: Tensor, before: Tensor) -> Tensor:
+        """`before` is the row before the observation. Before its start, an episode is taken to have stood still."""
+        spaces, history = self.spaces, self.spaces.history
+        if history is None:
+            return spaces.observation.scaled(raw)
+        past = before.unsqueeze(-1) - torch.arange(history.kept, device=rows.device)
+        past = torch.maximum(past, self.episode_bounds(rows)[0].unsqueeze(-1))
+        observations = torch.cat([raw.unsqueeze(-2), self.raw_observations(past)], -2)
+        return history.seen(spaces.observation.scaled(observations), spaces.action.scaled(take(self.raw_actions, past)))
 
     def _add(self, data: Dataset, rows: int, states: int) -> None:
         columns = {

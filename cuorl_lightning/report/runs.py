@@ -171,7 +171,7 @@ def _compact(row: dict[str, Any], has_curriculum: bool) -> dict[str, Any]:
         for name, curve in row["curves"].items()
         if curve and (name in MEASURES or name.startswith(of_stages))
     }
-    return {key: value for key, value in row.items() if key != "scores"} | {"curves": curves}
+    return {key: value for key, value in row.items() if not isinstance(value, list)} | {"curves": curves}
 
 
 def _without_folders(value: Any) -> Any:

@@ -1,6 +1,5 @@
 """The data of a run. An epoch is one stage of the curriculum, and a Lightning batch is a block of updates."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,8 +26,9 @@ from cuorl_lightning.replay.replay import block_sizes
 from cuorl_lightning.replay.rewards import RewardFactor, RewardScale, reward_scale
 from cuorl_lightning.settings import Count, Fraction, Settings
 from cuorl_lightning.spaces import Spaces
+from cuorl_lightning.spaces.history import MaxMove
 from cuorl_lightning.system.messages import say
-from cuorl_lightning.training import machine
+from cuorl_lightning.training import holdout, machine
 
 SAMPLES_PER_BLOCK = 12_800  # 50 updates of 256: enough to hide Lightning's cost per step
 
@@ -58,11 +58,13 @@ class OfflineData(Settings, LightningDataModule):
         reward_scale: A factor for rewards. `auto` makes their unit irrelevant, and is 1 if there is a shift.
             `return_range` is 1000 / (best - worst episode return).
         reward_shift: Added to each reward after the factor.
-        holdout: The share of episodes kept out of training when there is no simulator to evaluate in.
+        holdout: The share of the data kept out of training when there is no simulator to evaluate in.
         columns: Which columns of a table hold each field.
         observation_keys: The entries of dict observations to use, in order. By default all.
         actions: `continuous` settles that whole-number actions are amounts, and not choices.
         failed_readings: `keep` takes every finite value as true; `drop` also leaves out rewards that are in doubt.
+        history: How many past steps the policy sees, for dead time and unmeasured state.
+        max_move: The most that an action may change per step, in its own units: a number, a list, or one per name.
         rules: The version of the rules for reading. A stored run keeps those that it began with.
     """
 
@@ -79,6 +81,8 @@ class OfflineData(Settings, LightningDataModule):
     observation_keys: list[str] | None = None
     actions: ActionKind = "auto"
     failed_readings: FailedReadings = "auto"
+    history: int = 0
+    max_move: MaxMove = None
     rules: Literal[1, 2] = 2
 
     @cached_property
@@ -169,18 +173,15 @@ class OfflineData(Settings, LightningDataModule):
         self.transitions = Transitions(data, Spaces.of(data, normalise_observations=False), device, rewards)
         if self.plan.needs_rewards:
             self.transitions.require_rewards(type(self.plan).__name__)
-        training, held_out = self._split_episodes()
-        self.episodes, self.held_out = Episodes(self.transitions, training), Episodes(self.transitions, held_out)
+        split = holdout.split if self.rules > 1 else holdout.by_episode
+        borders, training, held_out = split(data.episode_starts, 0 if self.task else self.holdout)
+        self.episodes, self.held_out = (Episodes(self.transitions, each, borders) for each in (training, held_out))
         self._core = self.plan.core(self.episodes)
-        self.spaces = spaces or Spaces.of(data, self.normalise_observations, training[~self._core.cpu().numpy()])
+        counted = np.repeat(
+            ~np.isin(np.arange(len(borders) - 1), training[~self._core.cpu().numpy()]), np.diff(borders)
+        )
+        self.spaces = spaces or Spaces.of(data, self.normalise_observations, counted, self.history, self.max_move)
         self.transitions.rescale(self.spaces)
-
-    def _split_episodes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The same for every seed. A single episode cannot be split."""
-        count = len(self.dataset.episode_returns)
-        held_out = 0 if self.task else min(math.ceil(self.holdout * count), count - 1)
-        order = np.random.default_rng(0).permutation(count)
-        return np.sort(order[held_out:]), np.sort(order[:held_out])
 
 
 @dataclass

@@ -1,16 +1,15 @@
-"""What observations and actions are, and the change of units between a user's data and the networks."""
+"""Named columns, their range, and their scaling."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
-from cuorl_lightning.data import Dataset
 from cuorl_lightning.errors import UserError
 
+LARGEST_READING = 1e6  # in scaled units; far from where a layer could overflow
 CHUNK_ROWS = 1 << 16
 
 
@@ -53,6 +52,14 @@ class Space(nn.Module):
     def scaled(self, raw: Tensor) -> Tensor:
         return ((raw - self.centre) / self.spread).float()
 
+    def unscaled(self, scaled: Tensor) -> Tensor:
+        return self.centre + self.spread * scaled
+
+    def reading(self, raw: Tensor, otherwise: Tensor | float = 0.0) -> Tensor:
+        """`scaled` for a value from outside, which may be NaN or infinite and is then replaced."""
+        raw = raw.to(self.centre.dtype)
+        return self.scaled(raw).clamp(-LARGEST_READING, LARGEST_READING).where(raw.abs() < torch.inf, otherwise)
+
     def within_range(self, unit: Tensor) -> Tensor:
         """From [-1, 1] to the logged range, and never outside it."""
         raw = torch.lerp(self.low, self.high, (unit.to(self.low.dtype) + 1) / 2)
@@ -68,35 +75,6 @@ class Space(nn.Module):
 
     def stored(self) -> dict[str, Any]:
         return {"names": self.names, "keys": self.keys, **{name: each.cpu() for name, each in self.named_buffers()}}
-
-
-class Spaces(nn.Module):
-    """The one description that networks, replay, policies and environments share."""
-
-    def __init__(self, observation: Space, action: Space) -> None:
-        super().__init__()
-        self.observation, self.action = observation, action
-
-    @classmethod
-    def of(cls, data: Dataset, normalise_observations: bool = True, left_out: ArrayLike = ()) -> Self:
-        """The observations of the episodes numbered in `left_out` do not count towards the scaling."""
-        counted = np.repeat(~np.isin(np.arange(len(data.episode_lengths)), left_out), data.episode_lengths)
-        labels = data.observation_names, data.observation_keys
-        observation = Space.standardising(data.observations, counted if normalise_observations else None, *labels)
-        return cls(observation, Space.spanning(data.actions, data.action_names))
-
-    @classmethod
-    def unscaled(cls, observation_size: int, action_size: int) -> Self:
-        """For learning where there is no data to measure: values stay as they are."""
-        corners = (np.array([[-1] * size, [1] * size], np.float32) for size in (observation_size, action_size))
-        return cls(*map(Space.spanning, corners))
-
-    def stored(self) -> dict[str, Any]:
-        return {"observation": self.observation.stored(), "action": self.action.stored()}
-
-    @classmethod
-    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(Space(**stored["observation"]), Space(**stored["action"]))
 
 
 def _moments(values: np.ndarray, counted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

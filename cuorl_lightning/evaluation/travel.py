@@ -1,0 +1,39 @@
+"""How far actuators move per step: the mean absolute change of each action, in its own units."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from cuorl_lightning.policy import Policy
+from cuorl_lightning.replay import Episodes
+from cuorl_lightning.replay.transitions import take
+
+SAMPLED_STEPS = 20_000
+
+
+def logged_travel(episodes: Episodes) -> list[float]:
+    transitions, rows = episodes.transitions, _later_rows(episodes)
+    return _mean_size(take(transitions.raw_actions, rows) - transitions.last_actions(rows))
+
+
+def travel_on_log(policy: Policy, episodes: Episodes) -> list[float]:
+    """What the policy would command at the logged steps. The plant does not answer, so this is only a guide."""
+    transitions, rows = episodes.transitions, _later_rows(episodes)
+    policy = copy.deepcopy(policy).to(transitions.device)
+
+    def command(at: Tensor) -> Tensor:
+        return policy.spaces.raw_action(
+            policy.agent.act(transitions.observations(at)[None])[0], transitions.last_actions(at)
+        )
+
+    return _mean_size(command(rows) - (transitions.last_actions(rows) if policy.memory_size else command(rows - 1)))
+
+
+def _later_rows(episodes: Episodes) -> Tensor:
+    rows, _ = episodes.spread_rows(max(2, SAMPLED_STEPS // len(episodes)))
+    return rows[rows > episodes.transitions.episode_bounds(rows)[0]]
+
+
+def _mean_size(changes: Tensor) -> list[float]:
+    return torch.nan_to_num(changes.abs().mean(0)).tolist()

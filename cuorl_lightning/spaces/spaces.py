@@ -1,0 +1,67 @@
+"""The one description of observations and actions that networks, replay, policies and environments share."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from torch import Tensor, nn
+
+from cuorl_lightning.data import Dataset
+from cuorl_lightning.spaces.formulas import Formulas
+from cuorl_lightning.spaces.history import History, MaxMove
+from cuorl_lightning.spaces.space import Space
+
+
+class Spaces(nn.Module):
+    def __init__(
+        self, observation: Space, action: Space, history: History | None = None, formulas: Formulas | None = None
+    ) -> None:
+        super().__init__()
+        self.observation, self.action, self.history, self.formulas = observation, action, history, formulas
+        # What a deployed policy is given, and what its networks see.
+        self.input_names = formulas.inputs if formulas else observation.names
+        self.input_size = len(formulas.inputs) if formulas else observation.size
+        self.seen_size = history.seen_size if history else observation.size
+
+    @classmethod
+    def of(
+        cls,
+        data: Dataset,
+        normalise_observations: bool = True,
+        counted: np.ndarray | None = None,
+        history: int = 0,
+        max_move: MaxMove = None,
+    ) -> Self:
+        """Only the rows in the mask `counted`, by default all, count towards the scaling of observations."""
+        counted = np.ones(len(data), bool) if counted is None else counted
+        labels = data.observation_names, data.observation_keys
+        observation = Space.standardising(data.observations, counted if normalise_observations else None, *labels)
+        action = Space.spanning(data.actions, data.action_names)
+        past = History.of(data, observation, action, history, max_move) if history or max_move is not None else None
+        return cls(observation, action, past, Formulas(data.input_names, data.formulas) if data.formulas else None)
+
+    @classmethod
+    def unscaled(cls, observation_size: int, action_size: int) -> Self:
+        """For learning where there is no data to measure: values stay as they are."""
+        observation, action = (np.array([[-1] * n, [1] * n], np.float32) for n in (observation_size, action_size))
+        return cls(Space.spanning(observation), Space.spanning(action))
+
+    def raw_action(self, unit: Tensor, last: Tensor) -> Tensor:
+        """What a network's action in [-1, 1] commands after the raw action `last`.
+
+        From outside the logged range, an action comes back no faster than its limit.
+        """
+        if self.history is None or (limit := self.history.limit) is None:
+            return self.action.within_range(unit)
+        return (last + unit * limit).clamp(self.action.low, self.action.high).clamp(last - limit, last + limit)
+
+    def stored(self) -> dict[str, Any]:
+        parts = {name: getattr(self, name) for name in _PARTS}
+        return {name: part.stored() for name, part in parts.items() if part is not None}
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Self:
+        return cls(**{name: _PARTS[name](**part) for name, part in stored.items()})
+
+
+_PARTS: dict[str, Any] = {"observation": Space, "action": Space, "history": History, "formulas": Formulas}
