@@ -83,6 +83,14 @@ def test_stages_and_stopped_seeds_cause_no_recompilation(monkeypatch):
         assert_same(before[2], model.snapshot(2)["weights"])
 
 
+def test_a_compiled_update_takes_columns_in_any_order_and_layout():
+    models = [train(make("bc", seeds=(0, 1), compiled=True)) for _ in range(2)]
+    block = next(models[0].data.replay.blocks([2]))
+    models[0]._engine.run(block, 0)
+    models[1]._engine.run({name: block[name].mT.contiguous().mT for name in reversed(block)}, 0)
+    assert_same(models[0].state_dict(), models[1].state_dict())
+
+
 class Tower(BC):
     """Two networks on one loss, unless a fault is asked for."""
 

@@ -49,6 +49,7 @@ class Engine:
         """Checks and compiles the update for blocks like this one. `run` does so itself if need be."""
         if self._states:
             return
+        block = _in_order(block)
         self._update.rehearse({name: column[0] for name, column in block.items()})
         state = dict(self._update.named_parameters()) | dict(self._update.named_buffers())
         self._states = [{name: tensor.detach()[lane] for name, tensor in state.items()} for lane in self._lanes]
@@ -62,7 +63,7 @@ class Engine:
     def run(self, block: Block, first_update: int, resting: Collection[int] = ()) -> None:
         """One update per entry of the block. Seeds at the `resting` positions may be skipped."""
         self.prepare(block)
-        phase = first_update % self._period
+        block, phase = _in_order(block), first_update % self._period
         lanes = [lane for lane in range(len(self._lanes)) if len(self._lanes) == 1 or lane not in resting]
         with hardware.fast_float32():
             if self._captures:
@@ -95,3 +96,8 @@ class Engine:
             self._cuda_graphs[key] = CudaGraphModule(run_block, warmup=2, device=device)  # type: ignore[arg-type]
         with hardware.no_collection():
             self._cuda_graphs[key](*block.values())
+
+
+def _in_order(block: Block) -> Block:
+    """A compiled kernel takes its columns by position, and checks neither their order nor their strides."""
+    return {name: block[name].contiguous() for name in sorted(block)}
