@@ -55,6 +55,28 @@ def test_an_algorithm_and_a_curriculum_from_the_users_own_module(tmp_path, monke
     assert results["seeds"][0]["curves"]["curriculum/selected"][-1][1] == pytest.approx(0.5, abs=0.03)
 
 
+def test_an_environment_of_ones_own(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (_, module), (_, command) = examples("own-environment.md")
+    (tmp_path / "my_tank.py").write_text(module)
+    toy.save_log(tmp_path / "logs.npz")
+    run_command(command)
+    main(["evaluate", "tank", "--episodes=3"])
+    assert "my_tank:Tank-v0, 3 episodes" in capsys.readouterr().out
+
+
+def test_links_lead_to_pages_and_headings():
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                assert anchor in {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}, (
+                    page.name
+                )
+
+
 @pytest.mark.parametrize("file", sorted(path.name for path in ROOT.glob("experiments/*.yaml")))
 def test_each_method_of_each_experiment_trains(file, point_file, tmp_path):
     """With the settings that its real source would get, on toy data."""
