@@ -8,13 +8,13 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from cuorl_lightning.data.assembly import assemble
+from cuorl_lightning.data.assembly.times import as_seconds
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.memory import blocks
 from cuorl_lightning.data.observations import Joined, choose_keys, join
 from cuorl_lightning.data.options import ActionKind, FailedReadings, ReadOptions
 from cuorl_lightning.data.origin import Origin
 from cuorl_lightning.data.stacking import Stack
-from cuorl_lightning.data.times import as_seconds
 
 
 def from_arrays(

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from cuorl_lightning.data.options import ReadOptions
-from cuorl_lightning.data.origin import Origin, listing
+from cuorl_lightning.data.options import TIME_KEYS, ReadOptions
+from cuorl_lightning.data.origin import Origin, listing, nearest
 from cuorl_lightning.data.pairing import pair, plain
+from cuorl_lightning.errors import UserError
 
 # Field: the names that need no map, best first. Next observations go first, or "obs_*" would take "obs_next_0".
 _FIRST_NAMES = {
@@ -34,41 +35,49 @@ VECTORS = ("next_observations", "observations", "actions")
 REQUIRED = ("observations", "actions")
 
 
+class UnnamedColumns(UserError):
+    """The source does not say what is observed or what is commanded."""
+
+
 def match(names: Sequence[str], options: ReadOptions, origin: Origin) -> dict[str, list[str]]:
     """The names that make up each field, in order. Fields that are not found are left out."""
-    mapped = _patterns(options, origin)
+    mapped = patterns(options, origin)
     usual, order = (_FIRST_NAMES, _alphabetical) if options.first_rules else (_USUAL_NAMES, _by_number)
     found: dict[str, list[str]] = {}
     for field in sorted(_USUAL_NAMES, key=lambda field: field not in mapped):
         taken = {name for chosen in found.values() for name in chosen}
         free = [name for name in names if name not in taken]
         if field in mapped:
-            found[field] = [name for pattern in mapped[field] for name in order(_expand(pattern, names, free))]
+            found[field] = [name for pattern in mapped[field] for name in order(expand(pattern, names, free))]
         else:
             found[field] = order(_usual(usual.get(field, ()), free, field in VECTORS))
+    if "time" not in mapped and len(found["time"]) == 1:  # the date may have a column of its own
+        taken = {name for chosen in found.values() for name in chosen}
+        found["time"][:0] = [name for name in names if plain(name) == "date" and name not in taken][:1]
     return {field: chosen for field, chosen in found.items() if chosen}
 
 
 def resolve(names: Sequence[str], options: ReadOptions, origin: Origin) -> Origin:
     """Adds what `match` finds to the origin, but refuses anything missing or ambiguous."""
-    mapped = _patterns(options, origin)
-    for field, patterns in mapped.items():
-        for pattern in patterns:
-            if not _expand(pattern, names, names):
+    mapped = patterns(options, origin)
+    for field, given in mapped.items():
+        for pattern in given:
+            if not expand(pattern, names, names):
                 raise origin.error(
-                    f"no column matches {pattern!r}, given for {field.removesuffix('s')}. "
-                    f"The columns are {listing(names)}."
+                    f"no column matches {pattern!r}, given for {field.removesuffix('s')}."
+                    f"{nearest(str(pattern), names)} The columns are {listing(names)}."
                 )
     found, counts = match(names, options, origin), Counter(names)
     if missing := [field.removesuffix("s") for field in REQUIRED if field not in found]:
-        raise origin.error(
-            f"found no {' or '.join(missing)} among {listing(names) or 'no columns'}. "
+        raise UnnamedColumns(
+            f"{origin.name}: found no {' or '.join(missing)} among {listing(names) or 'no columns'}. "
             f"Name it in a column map, such as {{{missing[0]}: NAME}}."
         )
     for field, chosen in found.items():
         if repeated := [name for name in chosen if counts[name] > 1]:
             raise origin.error(f"the column {repeated[0]!r} appears more than once.")
-        if len(chosen) > 1 and field not in VECTORS:
+        is_date_and_time = field == "time" and len(chosen) == 2 and (field in mapped or plain(chosen[0]) == "date")
+        if len(chosen) > 1 and field not in VECTORS and not is_date_and_time:
             raise origin.error(f"{listing(chosen)} could each be the {field}. Choose one in a column map.")
     if not options.first_rules:
         _keep_actions_unobserved(found, origin)
@@ -76,6 +85,19 @@ def resolve(names: Sequence[str], options: ReadOptions, origin: Origin) -> Origi
             found["next_observations"] = _paired(found, mapped.get("next_observations", ()), origin)
     used = {name for chosen in found.values() for name in chosen}
     return replace(origin, columns=found, unused=[name for name in names if name not in used and name.strip()])
+
+
+def find_again(first: Origin, names: Sequence[str], origin: Origin) -> Origin:
+    """The first file's columns in another file, which may order them otherwise."""
+
+    def own(name: str) -> str:
+        same = [each for each in names if each == name] or [each for each in names if plain(each) == plain(name)]
+        if len(same) != 1:
+            problem = "appears more than once here." if same else f"is missing here.{nearest(name, names)}"
+            raise origin.error(f"the column {name!r} of {first.name} {problem}")
+        return same[0]
+
+    return replace(origin, columns={field: list(map(own, chosen)) for field, chosen in first.columns.items()})
 
 
 def _keep_actions_unobserved(found: dict[str, list[str]], origin: Origin) -> None:
@@ -86,12 +108,12 @@ def _keep_actions_unobserved(found: dict[str, list[str]], origin: Origin) -> Non
         )
 
 
-def _paired(found: dict[str, list[str]], patterns: Sequence[str | int], origin: Origin) -> list[str]:
+def _paired(found: dict[str, list[str]], given: Sequence[str | int], origin: Origin) -> list[str]:
     """The next observations, in the order of the observations."""
     own, following = found["observations"], found["next_observations"]
     if (places := pair(own, following)) is not None:
         return [following[place] for place in places]
-    if len(patterns) == len(following) or 1 in (len(own), len(following)):  # listed one by one, or in a list column
+    if len(given) == len(following) or 1 in (len(own), len(following)):  # listed one by one, or in a list column
         return following
     raise origin.error(
         f"the next observations {listing(following)} cannot be paired by name with {listing(own)}. "
@@ -99,8 +121,9 @@ def _paired(found: dict[str, list[str]], patterns: Sequence[str | int], origin: 
     )
 
 
-def _patterns(options: ReadOptions, origin: Origin) -> dict[str, Sequence[str | int]]:
+def patterns(options: ReadOptions, origin: Origin) -> dict[str, Sequence[str | int]]:
     fields = {key: field for field in _USUAL_NAMES for key in (field, field.removesuffix("s"))}
+    fields |= dict.fromkeys(TIME_KEYS, "time")
     mapped = {}
     for key, value in (options.columns or {}).items():
         if key not in fields:
@@ -110,7 +133,7 @@ def _patterns(options: ReadOptions, origin: Origin) -> dict[str, Sequence[str | 
     return mapped
 
 
-def _expand(pattern: str | int, names: Sequence[str], free: Sequence[str]) -> list[str]:
+def expand(pattern: str | int, names: Sequence[str], free: Sequence[str]) -> list[str]:
     """A name stands for itself even if it looks like a glob, as "angle [rad]" does. A number counts from 0."""
     if isinstance(pattern, int):
         return [names[pattern]] if 0 <= pattern < len(names) else []

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from cuorl_lightning.data.account import Account
 from cuorl_lightning.data.memory import blocks
 
 ROW_FIELDS = ("actions", "rewards", "terminated", "has_next")
@@ -40,6 +41,7 @@ class Dataset:
     rewarded: bool = True  # false for demonstrations without rewards, whose rewards here are zeros
     input_names: tuple[str, ...] = ()  # the raw tags, where some observations are computed from them
     formulas: tuple[Any, ...] = ()  # then one tree per observation column; see spaces/formulas.py
+    accounts: tuple[Account, ...] = ()  # what became of the rows of each source
 
     def __len__(self) -> int:
         return len(self.rewards)

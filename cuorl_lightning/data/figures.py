@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cuorl_lightning.data.checks import constant_columns
+from cuorl_lightning.data.assembly.checks import constant_columns
 from cuorl_lightning.data.dataset import Dataset
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from cuorl_lightning.data.origin import Origin
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -34,3 +36,15 @@ def blocks(rows: int, width: int) -> Iterator[slice]:
     """Slices that cover the rows, each small enough that its temporary arrays do not matter."""
     step = max(1, _BLOCK_VALUES // max(1, width))
     return (slice(start, min(start + step, rows)) for start in range(0, rows, step))
+
+
+def compact(values: np.ndarray, keep: np.ndarray) -> np.ndarray:
+    """`values[keep]`, in place."""
+    if keep.all():
+        return values
+    count = 0
+    for rows in blocks(len(values), values[0].size):
+        kept = values[rows][keep[rows]]
+        values[count : count + len(kept)] = kept
+        count += len(kept)
+    return values[:count]

@@ -10,6 +10,7 @@ ColumnMap = Mapping[str, str | int | Sequence[str | int]]
 ActionKind = Literal["auto", "continuous", "discrete"]
 FailedReadings = Literal["auto", "keep", "drop"]
 RULES = 2
+TIME_KEYS = ("time_day_first", "time_month_first", "time")  # the first two also settle the order in dates
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,19 @@ class ReadOptions:
     actions: ActionKind = "auto"
     failed_readings: FailedReadings = "auto"
     rules: int = RULES
+    reward: str | None = None
+    where: str | None = None
 
     def __post_init__(self) -> None:
         choices = {"actions": get_args(ActionKind), "failed_readings": get_args(FailedReadings), "rules": (1, RULES)}
         for name, allowed in choices.items():
             if (value := getattr(self, name)) not in allowed:
                 raise UserError(f"{name} must be one of {', '.join(map(str, allowed))}, not {value!r}.")
+
+    @property
+    def time_key(self) -> str | None:
+        """The key under which the column map names the time."""
+        return next((key for key in TIME_KEYS if key in (self.columns or ())), None)
 
     @property
     def first_rules(self) -> bool:

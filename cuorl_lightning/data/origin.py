@@ -1,5 +1,6 @@
 """How messages name a place in the user's data."""
 
+import difflib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -25,9 +26,18 @@ class Origin:
         return names if len(names) == width and names != (field,) else ()
 
     def cell(self, field: str, row: int, index: int = 0, width: int = 1) -> str:
+        return f"{self.label(field, index, width)}, {self.row(row)}"
+
+    def label(self, field: str, index: int, width: int) -> str:
         names = self.columns.get(field, [field])
-        column = repr(names[index]) if len(names) == width else f"{self.column(field)} column {index}"
-        return f"{column}, {self.row(row)}"
+        return repr(names[index]) if len(names) == width or field == "time" else f"{self.column(field)} column {index}"
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """A sentence to add to a message, if one of the names is close."""
+    spellings = {each.casefold(): each for each in names}
+    close = difflib.get_close_matches(name.casefold(), spellings, 1)
+    return f" Did you mean {spellings[close[0]]!r}?" if close else ""
 
 
 def listing(names: Iterable[object], limit: int = 12) -> str:

@@ -9,8 +9,8 @@ from cuorl_lightning.data.memory import require_memory
 from cuorl_lightning.data.origin import Origin
 
 FLAGS = ("terminated", "truncated", "done", "start", "terminal_state")
-_MEASURED = ("observations", "actions", "rewards")
-_VECTORS = ("observations", "next_observations", "actions", "time")  # a date may have two readings
+_MEASURED = ("observations", "actions", "rewards", "tags")
+_VECTORS = ("observations", "next_observations", "actions", "tags", "labels", "time")  # a date has two readings
 
 
 class Stack:
@@ -30,8 +30,8 @@ class Stack:
             rows = max(self.rows + count, self._expected_rows)
             require_memory(rows, observation_size, piece["actions"].shape[1], self.origin)
         for field, values in piece.items():
-            width = {"actions": values.shape[1], "observations": observation_size}.get(field.removeprefix("next_"), 1)
-            if values.shape[1] != width and field != "time":
+            width = observation_size if field == "next_observations" else values.shape[1] if field in _VECTORS else 1
+            if values.shape[1] != width:
                 column = self.origin.column(field)
                 raise self.origin.error(f"{column} has {values.shape[1]} values per row; {field} needs {width}.")
         columns = {field: self._typed(field, values) for field, values in piece.items()}

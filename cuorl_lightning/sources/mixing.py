@@ -46,6 +46,7 @@ def mix(datasets: Iterable[Dataset], by_name: bool = True) -> Dataset:
         arrays["rewards"][:] = arrays["episode_returns"][:] = 0
         notes.append("Some of the sources have no rewards, so the mix has none.")
     starts = starts_of(np.concatenate([np.diff(part["episode_starts"]) for part in parts]))
+    stated["accounts"] = tuple(account for part in parts for account in part["accounts"])
     parts[0].update(stated | arrays, episode_starts=starts, sources=labels, notes=tuple(notes))
     return Dataset(**parts[0])
 
@@ -60,6 +61,12 @@ def _require_same_layout(first: dict[str, Any], other: dict[str, Any]) -> None:
         raise UserError(
             f"Cannot mix {first['sources'][0]}, which has {layout(first)}, "
             f"with {other['sources'][0]}, which has {layout(other)}."
+        )
+    computed = [set(part["observation_names"]) if part["formulas"] else None for part in (first, other)]
+    if computed[0] != computed[1]:
+        raise UserError(
+            f"Cannot mix {first['sources'][0]} with {other['sources'][0]}: a policy computes its observations in one "
+            "way, so all sources need the same expressions."
         )
 
 

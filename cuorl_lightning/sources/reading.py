@@ -10,6 +10,7 @@ from pathlib import Path
 
 from cuorl_lightning.data import Dataset
 from cuorl_lightning.data.formats.minari import data_folder
+from cuorl_lightning.data.formats.suffixes import table_files
 from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.reading import read_file
 from cuorl_lightning.errors import UserError
@@ -72,13 +73,15 @@ def _locate(source: str) -> tuple[Path, str]:
     if folder := data_folder(path):
         folder = folder.resolve()
         return path, (folder.parent if folder.name == "data" else folder).name
-    return path, path.stem
+    return path, path.resolve().name if path.is_dir() else path.stem
 
 
 def _read_path(path: Path, options: ReadOptions) -> Dataset:
+    if (options.reward, options.where) != (None, None) and not table_files(path):
+        raise UserError(f"{path}: reward and where are expressions over a table's columns, in CSV or Parquet files.")
     if folder := data_folder(path):
         return minari.read(folder, options)
-    if path.is_dir():
-        raise IsADirectoryError("it is a folder, but not a Minari dataset. Name a file, or a list of files, instead.")
+    if path.is_dir() and not table_files(path):
+        raise IsADirectoryError("it is a folder, but not a Minari dataset, and holds no CSV or Parquet files.")
     name = d4rl.name_of_file(path)
     return replace(read_file(path, options), env=d4rl.OFFICIAL[name][1] if name else None)

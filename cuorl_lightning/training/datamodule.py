@@ -60,6 +60,8 @@ class OfflineData(Settings, LightningDataModule):
         reward_shift: Added to each reward after the factor.
         holdout: The share of the data kept out of training when there is no simulator to evaluate in.
         columns: Which columns of a table hold each field.
+        reward: An SQL expression over a table's columns. `"next.NAME"` and `"previous.NAME"` are the rows beside.
+        where: An SQL condition for the rows of a table to keep. The others are gaps.
         observation_keys: The entries of dict observations to use, in order. By default all.
         actions: `continuous` settles that whole-number actions are amounts, and not choices.
         failed_readings: `keep` takes every finite value as true; `drop` also leaves out rewards that are in doubt.
@@ -78,6 +80,8 @@ class OfflineData(Settings, LightningDataModule):
     reward_shift: float = 0.0
     holdout: Fraction = 0.1
     columns: dict[str, int | str | list[int | str]] | None = None
+    reward: str | None = None
+    where: str | None = None
     observation_keys: list[str] | None = None
     actions: ActionKind = "auto"
     failed_readings: FailedReadings = "auto"
@@ -91,7 +95,8 @@ class OfflineData(Settings, LightningDataModule):
         listed = self.source if isinstance(self.source, list | tuple) else [self.source]
         if not listed or not all(isinstance(item, str | Path | Dataset) for item in listed):
             raise UserError("Name the data with --data.source: a path, a Minari id, d4rl:NAME or bundled:NAME.")
-        options: dict[str, Any] = {name: getattr(self, name) for name in ("actions", "failed_readings", "rules")}
+        names = ("actions", "failed_readings", "reward", "where", "rules")
+        options: dict[str, Any] = {name: getattr(self, name) for name in names}
         return sources.load(self.source, self.columns, self.observation_keys, **options)
 
     @cached_property

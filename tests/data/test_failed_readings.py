@@ -93,11 +93,11 @@ def test_a_sensor_that_fails_often_or_for_long(plant):
     assert_only_loses(build(spoiled(plant, "obs_0", rows, -9999)), plant, np.r_[rows, rows[rows % 60 > 0] - 1])
 
 
-def test_losing_much_of_the_log_is_the_users_choice(plant):
-    table = spoiled(plant, "obs_0", range(600), np.nan)
+def test_losing_most_of_the_log_is_the_users_choice(plant):
+    table = spoiled(plant, "obs_0", range(1000), np.nan)
     with pytest.raises(UserError, match=r"rows would be lost.*row 0 is blank.*drop"):
         build(table)
-    assert_only_loses(build(table, failed_readings="drop"), plant, range(600))
+    assert_only_loses(build(table, failed_readings="drop"), plant, range(1000))
 
 
 def test_keep_takes_every_number_as_true(plant):

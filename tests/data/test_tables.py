@@ -143,8 +143,11 @@ def test_bad_column_maps(table, read_text, columns, message):
         ("1,2,3\n4,5,6\n", "no header"),
         ("x,action,reward\n1,2,3\n", "found no observation among 'x'"),
         ("obs,obs,action,reward\n1,2,3,4\n", "more than once"),
-        ("Title\nobs,action,reward\n1,.5,3\n\n \n1,.5,nan\n1,.5,3\n", "'reward', line 6 is blank or NaN"),
-        ("obs,action,reward\n\n1,.5,3\n1,,3\n1,.5,3\n", "'action', line 4 is blank"),
+        (
+            "Title\nobs,action,reward\n1,.5,3\n\n \n1,.5,nan\n1,.5,nan\n1,.5,nan\n1,.5,nan\n",
+            "'reward', line 6 is blank or NaN",
+        ),
+        ("obs,action,reward\n\n1,.5,3\n1,,3\n1,,3\n1,,3\n1,,3\n", "'action', line 4 is blank"),
         ("obs,action,reward\n1,.5,3\n#DIV/0!,.5,3\n", "'obs', line 3 is blank or NaN"),
         ('obs,action,reward,remark\n1,.5,3,"two\nlines"\n1 234,.5,3,\n', "'obs', line 4 is '1 234'"),
         ("obs,action,step\n1,.5,0\n1,.5,\n", "'step', line 3 is blank"),

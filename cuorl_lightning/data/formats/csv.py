@@ -9,52 +9,56 @@ from typing import Any
 
 import numpy as np
 
-from cuorl_lightning.data.columns import resolve
-from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.assembly.times import joined
 from cuorl_lightning.data.formats import sql
 from cuorl_lightning.data.formats.arrow import to_numpy
 from cuorl_lightning.data.formats.header import find_header
-from cuorl_lightning.data.formats.tables import from_batches
 from cuorl_lightning.data.formats.text import LONGEST_LINE, TextFile
 from cuorl_lightning.data.options import ReadOptions
+from cuorl_lightning.data.origin import Origin
 from cuorl_lightning.data.stacking import FLAGS
 
 _BATCH_CELLS = 1 << 18
+_NOT_NUMBERS = ("episode", "time", "labels")
 _MARKS = {"point": r"\d\.|\.\d", "comma": r"\d,|,\d"}
 _NO_THOUSANDS = r"\d,(\d{1,2}(\D|$)|\d{4}|\d+[eE])|(^|\D)(0\d*|\d{4,})?,\d"
-
-
-def read(path: Path, options: ReadOptions) -> Dataset:
-    table = _Table(TextFile(path), options)
-    data = from_batches(table, table.file.length - table.header.line, table.origin, options)
-    return data if table.header.is_written else replace(data, observation_names=(), action_names=())
 
 
 def _value(field: str, cells: list[str]) -> str:
     if field == "episode":
         return f"trim(replace({cells[0]}, chr(160), ' '), ' \t')"
-    if field == "time":
-        return f"seconds({cells[0]})"
+    if field in ("time", "labels"):
+        parts = [f"{cell} := {'seconds' * (field == 'time')}({cell})" for cell in dict.fromkeys(cells)]
+        return f"struct_pack({', '.join(parts)})"
     return f"list_transform([{', '.join(cells)}], lambda cell: {'flag' if field in FLAGS else 'number'}(cell))"
 
 
-class _Table:
-    """The rows under the header, as batches of [rows, columns] arrays by field."""
+def _arrays(field: str, column: Any) -> Any:
+    if field == "time":
+        return joined(list(to_numpy(column).values()))
+    return column.flatten() if field == "labels" else to_numpy(column)
 
-    def __init__(self, file: TextFile, options: ReadOptions) -> None:
-        self.file, self.header = file, find_header(file.top, options, file.origin)
-        self.origin = replace(
-            resolve(self.header.names, options, file.origin), row=lambda row: f"line {self._line(row)}"
-        )
+
+class Table:
+    """The rows under the header, which can be read once."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self.file = TextFile(path)
+        self.header = find_header(self.file.top, options, self.file.origin)
+        self.names, self.is_named = self.header.names, self.header.is_written
+        self.most_rows = self.file.length - self.header.line
+        self.origin = replace(self.file.origin, row=lambda row: f"line {self._line(row)}")
         self._places = {name: place for place, name in enumerate(self.header.names)}
-        self._numeric = {
-            field: names for field, names in self.origin.columns.items() if field not in ("episode", "time")
-        }
         self._rows = 0
         self._skipped: list[int] = []  # for each record without data, the number of rows before it
         self._marks: dict[str, int] = {}  # the first row with each decimal mark
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def scalar_names(self, origin: Origin) -> Origin:
+        return origin
+
+    def batches(self, origin: Origin) -> Iterator[dict[str, Any]]:
+        self.origin = origin
+        self._numeric = {field: names for field, names in origin.columns.items() if field not in _NOT_NUMBERS}
         with sql.connect() as database:
             query = database.sql(self._query())
             for batch in query.to_arrow_reader(_BATCH_CELLS // len(self._places) + 1):
@@ -63,7 +67,7 @@ class _Table:
                 if not skip.all():
                     rows = batch.filter(~skip) if skip.any() else batch
                     self._check(rows)
-                    yield {field: to_numpy(rows[field]) for field in self.origin.columns}
+                    yield {field: _arrays(field, rows[field]) for field in self.origin.columns}
                     self._rows += len(rows)
         if "comma" in self._marks and "decimal_comma" not in self._marks:
             raise self.origin.error(

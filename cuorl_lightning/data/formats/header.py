@@ -11,6 +11,8 @@ from cuorl_lightning.data.origin import Origin
 
 _DELIMITERS = ",;\t| "
 _NUMBER = re.compile(r"[-+−]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?|(?i:nan|[-+]?inf)")
+_CLOCK = re.compile(r"\d:\d\d")
+_MOST_UNIT_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -29,13 +31,29 @@ def find_header(lines: Sequence[str], options: ReadOptions, origin: Origin) -> H
     listed = [item for value in vectors for item in ([value] if isinstance(value, str | int) else value)]
     numbers = [item for item in listed if isinstance(item, int)]
     header = _above_numbers(lines, numbers, origin) if numbers else _naming_most_fields(lines, options, origin)
+    header = replace(header, line=header.line + _rows_of_units(lines[header.line :], header.delimiter))
     return replace(header, records=len(list(csv.reader(_clipped(lines[: header.line]), delimiter=header.delimiter))))
+
+
+def _rows_of_units(lines: Sequence[str], delimiter: str) -> int:
+    """How many lines under the names hold no number or date, as units and descriptions do."""
+    for count, line in enumerate(_clipped(lines[: _MOST_UNIT_ROWS + 1])):
+        if any(_is_value(cell.strip()) for cell in next(csv.reader([line], delimiter=delimiter), [])):
+            return count
+    return 0
+
+
+def _is_value(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _CLOCK.search(cell))
 
 
 def _naming_most_fields(lines: Sequence[str], options: ReadOptions, origin: Origin) -> Header:
     def merit(header: Header) -> tuple[int, int]:
         found = match(header.names, options, origin)
         return sum(field in found for field in REQUIRED), len(found)
+
+    def words(header: Header) -> int:
+        return len({name for name in header.names if name and not _is_value(name)})
 
     worded = [split for split in _splits(lines) if re.search(r"[^\W\d_eE]", lines[split.line - 1])]
     if not worded:
@@ -45,7 +63,7 @@ def _naming_most_fields(lines: Sequence[str], options: ReadOptions, origin: Orig
         )
     # Spaces also split the words of a title, so they count only where they give a whole header.
     worded = [header for header in worded if header.delimiter != " " or merit(header)[0] == len(REQUIRED)] or worded
-    return max(worded, key=lambda header: (merit(header), header.delimiter != " ", len(header.names)))
+    return max(worded, key=lambda header: (merit(header), header.delimiter != " ", words(header)))
 
 
 def _above_numbers(lines: Sequence[str], numbers: Sequence[int], origin: Origin) -> Header:

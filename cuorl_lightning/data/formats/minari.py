@@ -13,7 +13,7 @@ import h5py
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from cuorl_lightning.data import checks
+from cuorl_lightning.data.assembly import checks
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.episodic import from_episodes
 from cuorl_lightning.data.observations import image_problem, is_image, leaves

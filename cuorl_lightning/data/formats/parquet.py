@@ -1,46 +1,75 @@
-"""Parquet tables, whose columns hold numbers, lists of numbers or structs of those."""
+"""Parquet tables, whose columns hold numbers, lists of numbers, text or structs of those."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from cuorl_lightning.data.columns import VECTORS, resolve
-from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.assembly.times import as_seconds, joined
+from cuorl_lightning.data.columns import VECTORS
+from cuorl_lightning.data.formats import sql
 from cuorl_lightning.data.formats.arrow import UnevenRows, to_numpy
-from cuorl_lightning.data.formats.tables import from_batches
 from cuorl_lightning.data.observations import Joined
-from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin
-from cuorl_lightning.data.times import as_seconds
+
+_BATCH_ROWS = 16384
 
 
-def read(path: Path, options: ReadOptions) -> Dataset:
-    with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
-        names = _flat(file.schema_arrow.empty_table()).column_names
-        origin = resolve(names, options, Origin(str(path)))
-        if (first := next(_columns(file, origin), None)) is None:
-            raise origin.error("there are no rows.")
-        vectors = {field: _joined(first, field, origin).names() for field in VECTORS if field in origin.columns}
-        batches = (
-            {field: _field(arrays, field, origin) for field in origin.columns} for arrays in _columns(file, origin)
-        )
-        named = replace(origin, columns={**origin.columns, **vectors})
-        return from_batches(batches, file.metadata.num_rows, named, options)
+class Table:
+    is_named = True
 
+    def __init__(self, path: Path) -> None:
+        self._path, self.origin = path, Origin(str(path))
+        with pyarrow.parquet.ParquetFile(path) as file:
+            self.names, self.most_rows = _flat(file.schema_arrow.empty_table()).column_names, file.metadata.num_rows
 
-def _field(arrays: dict[str, Any], field: str, origin: Origin) -> Any:
-    if field in ("episode", "time"):
-        labels = arrays[origin.columns[field][0]].reshape(-1, 1)
-        return as_seconds(labels) if field == "time" else labels
-    return _joined(arrays, field, origin)[:]
+    def batches(self, origin: Origin) -> Iterator[dict[str, Any]]:
+        for columns in self._columns(origin):
+            yield {field: each[:] if isinstance(each, Joined) else each for field, each in columns.items()}
 
+    def scalar_names(self, origin: Origin) -> Origin:
+        first = next(self._columns(origin), {})
+        vectors = {field: first[field].names() for field in (*VECTORS, "tags") if field in first}
+        return replace(origin, columns={**origin.columns, **vectors})
 
-def _joined(arrays: dict[str, Any], field: str, origin: Origin) -> Joined:
-    return Joined({name: arrays[name] for name in origin.columns[field]}, origin)
+    def _columns(self, origin: Origin) -> Iterator[dict[str, Any]]:
+        used = list(dict.fromkeys(name for chosen in origin.columns.values() for name in chosen))
+        first_row, shapes = 0, dict[str, tuple[int, ...]]()
+
+        def numbers(name: str) -> np.ndarray:
+            try:
+                values = to_numpy(table[name])
+                if shapes.setdefault(name, values.shape[1:]) != values.shape[1:]:
+                    raise UnevenRows(0)
+            except UnevenRows as error:
+                row = first_row + error.row
+                raise origin.error(f"{name!r}, row {row} differs in length from the rows before it.") from None
+            if values.dtype != object or values.ndim > 1:
+                return np.asarray(values)
+            parsed = sql.of_texts(database, "number", table[name])  # one "Bad" makes text of a whole column
+            if parsed.null_count:
+                row = int(to_numpy(parsed.is_null()).argmax())
+                raise origin.error(f"{name!r}, row {first_row + row} is {values[row]!r}, which is not a plain number.")
+            return np.asarray(to_numpy(parsed))
+
+        def field_of(field: str, names: list[str]) -> Any:
+            if field == "labels":
+                return [table[name].combine_chunks() for name in names]
+            if field == "episode":
+                return to_numpy(table[names[0]]).reshape(-1, 1)
+            if field == "time":
+                return joined([as_seconds(to_numpy(table[name]).reshape(-1, 1), database) for name in names])
+            return Joined({name: numbers(name) for name in names}, origin)
+
+        with pyarrow.parquet.ParquetFile(self._path, pre_buffer=False) as file, sql.connect() as database:
+            for batch in file.iter_batches(batch_size=_BATCH_ROWS, columns=used, use_threads=False):
+                table = _flat(pa.table(batch))
+                yield {field: field_of(field, list(names)) for field, names in origin.columns.items()}
+                first_row += len(table)
 
 
 def _flat(table: pa.Table) -> pa.Table:
@@ -48,20 +77,3 @@ def _flat(table: pa.Table) -> pa.Table:
     while any(pa.types.is_struct(kind) for kind in table.schema.types):
         table = table.flatten()
     return table
-
-
-def _columns(file: pyarrow.parquet.ParquetFile, origin: Origin) -> Iterator[dict[str, Any]]:
-    used = list(dict.fromkeys(name for chosen in origin.columns.values() for name in chosen))
-    first_row, shapes = 0, dict[str, tuple[int, ...]]()
-    for batch in file.iter_batches(batch_size=16384, columns=used, use_threads=False):
-        table, arrays = _flat(pa.table(batch)), {}
-        for name in used:
-            try:
-                arrays[name] = to_numpy(table[name])
-                if shapes.setdefault(name, arrays[name].shape[1:]) != arrays[name].shape[1:]:
-                    raise UnevenRows(0)
-            except UnevenRows as error:
-                row = first_row + error.row
-                raise origin.error(f"{name!r}, row {row} differs in length from the rows before it.") from None
-        yield arrays
-        first_row += len(table)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 _SETTINGS = {
     "autoinstall_known_extensions": False,
@@ -14,12 +15,14 @@ _SETTINGS = {
     "temp_directory": "",
     "threads": 1,  # more would run ahead of the reader, and hold their batches in memory
 }
-# `number` and `flag` are NULL for a cell that is refused. Text with no digits, or #DIV/0!, is a failed reading.
+# `number` and `flag` are NULL for a cell that is refused. Words, also after a code, are a failed reading.
 _CELLS = r"""
     CREATE MACRO number(cell) AS coalesce(
         try_cast(cell AS DOUBLE),
         try_cast(replace(replace(trim(cell), ',', '.'), '−', '-') AS DOUBLE),
-        CASE WHEN NOT regexp_matches(cell, '^[^#]*\pN') THEN 'NaN'::DOUBLE END);
+        CASE WHEN lower(trim(cell)) = 'true' THEN 1 WHEN lower(trim(cell)) = 'false' THEN 0
+            WHEN NOT regexp_matches(cell, '^[^#]*\pN') OR regexp_matches(cell, '^\s*(\[-?\d+\]\s*)?\pL')
+            THEN 'NaN'::DOUBLE END);
     CREATE MACRO flag(cell) AS coalesce(try_cast(cell AS DOUBLE), CASE
         WHEN lower(trim(cell)) IN ('', 'false', 'f', 'no', 'n', 'falsch', 'faux', 'falso') THEN 0
         WHEN lower(trim(cell)) IN ('true', 't', 'yes', 'y', 'wahr', 'vrai', 'verdadero') THEN 1
@@ -55,13 +58,22 @@ _TIMES = r"""
 
 
 @contextmanager
-def connect() -> Iterator[duckdb.DuckDBPyConnection]:
+def connect(files: bool = True) -> Iterator[duckdb.DuckDBPyConnection]:
     """A database in memory, which downloads and writes nothing. Its errors become ValueError."""
     try:
-        with duckdb.connect(config=dict(_SETTINGS)) as database:  # type: ignore[arg-type]
+        with duckdb.connect(config=_SETTINGS | {"enable_external_access": files}) as database:  # type: ignore[arg-type]
             yield database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false;" + _CELLS + _TIMES)
     except duckdb.Error as error:
         raise ValueError(str(error).partition("\n\n")[0]) from error
+
+
+def of_texts(database: duckdb.DuckDBPyConnection, macro: str, texts: pa.Array) -> pa.Array:
+    cells = database.from_arrow(pa.table({"cell": texts.cast(pa.string()).fill_null("")}))
+    return cells.project(f"{macro}(cell)").to_arrow_table()[0].combine_chunks()
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def literal(text: str) -> str:

@@ -1,35 +1,100 @@
-"""What CSV and Parquet share: batches of rows become a dataset."""
+"""What CSV and Parquet share: the batches of one table, or of several in a row, become a dataset."""
 
-from collections.abc import Iterable
+import bisect
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
+import pyarrow as pa
 
 from cuorl_lightning.data.assembly import assemble
+from cuorl_lightning.data.columns import find_again
 from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.expressions.recipe import Recipe
+from cuorl_lightning.data.formats import csv, parquet
+from cuorl_lightning.data.formats.suffixes import PARQUET, suffix_of
 from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin, listing
 from cuorl_lightning.data.stacking import Stack
+from cuorl_lightning.errors import UserError
 
 
-def from_batches(batches: Iterable[dict[str, np.ndarray]], rows: int, origin: Origin, options: ReadOptions) -> Dataset:
-    """Each batch holds a [rows, columns] array per field, and the episode ids as they are written."""
-    stack, numbers = Stack(rows, origin), dict[object, int]()
-    for batch in batches:
-        if "episode" in batch:
-            ids = np.ravel(batch["episode"])
-            firsts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
-            for row, value in zip(firsts.tolist(), ids[firsts].tolist(), strict=True):
-                if value is None or value == "" or value != value:
-                    raise origin.error(f"{origin.cell('episode', stack.rows + row)} is empty; every row needs an id.")
-            runs = [numbers.setdefault(value, len(numbers)) for value in ids[firsts].tolist()]
-            batch["episode"] = np.repeat(runs, np.diff(firsts, append=len(ids)))[:, None]
-        stack.append(batch)
-    data = assemble(stack.finish(), options)
+class Table(Protocol):
+    names: list[str]
+    is_named: bool  # or else the names only count the columns
+    most_rows: int
+    origin: Origin
 
-    notes = [f"Columns not used: {listing(origin.unused)}."] if origin.unused and data.rewarded else []
+    def batches(self, origin: Origin) -> Iterator[dict[str, Any]]:
+        """A [rows, columns] array for each of the origin's fields, but a list of Arrow texts for "labels"."""
+
+    def scalar_names(self, origin: Origin) -> Origin:
+        """With one name per number, where a column holds lists."""
+
+
+def open_table(path: Path, options: ReadOptions) -> Table:
+    return parquet.Table(path) if suffix_of(path) in PARQUET else csv.Table(path, options)
+
+
+def read(source: Path, files: Sequence[Path], options: ReadOptions) -> Dataset:
+    if options.observation_keys:
+        raise UserError(f"{source}: a table's observations are chosen with a column map, not observation_keys.")
+    tables = [open_table(file, options) for file in files]
+    first, starts = tables[0], list[int]()
+    recipe = Recipe.of(first.names, options, first.origin)
+
+    def place(row: int) -> str:
+        index = bisect.bisect_right(starts, row) - 1
+        return tables[index].origin.row(row - starts[index]) + (f" of {files[index].name}" if files != [source] else "")
+
+    origin = replace(first.scalar_names(recipe.origin), name=str(source), row=place)
+    computes = recipe.where or recipe.reward or recipe.observations
+    if computes and (lists := [f for f in ("observations", "actions", "tags") if _has_lists(f, origin, recipe)]):
+        raise origin.error(f"expressions need one number per column, but {recipe.origin.column(lists[0])} has lists.")
+    stack, ids, texts = Stack(sum(table.most_rows for table in tables), origin), dict[object, int](), {"": 0}
+    for table in tables:
+        starts.append(stack.rows)
+        for batch in table.batches(find_again(recipe.origin, table.names, table.origin)):
+            if "episode" in batch:
+                batch["episode"] = _episode_numbers(np.ravel(batch["episode"]), ids, stack)
+            if "labels" in batch:
+                batch["labels"] = np.stack([_text_codes(column, texts) for column in batch["labels"]], 1)
+            if len(tables) > 1:
+                batch["file"] = np.full((len(batch["actions"]), 1), len(starts), np.min_scalar_type(len(tables)))
+            stack.append(batch)
+    log = stack.finish()
+    log.texts = list(texts)
+    data = assemble(log, options, recipe if computes else None)
+    data = replace(data, notes=(*data.notes, *_notes(origin, data.rewarded)))
+    return data if first.is_named or recipe.observations else replace(data, observation_names=(), action_names=())
+
+
+def _has_lists(field: str, origin: Origin, recipe: Recipe) -> bool:
+    return len(origin.columns.get(field, ())) != len(recipe.origin.columns.get(field, ()))
+
+
+def _episode_numbers(ids: np.ndarray, numbers: dict[object, int], stack: Stack) -> np.ndarray:
+    firsts = np.flatnonzero(np.append(True, ids[1:] != ids[:-1]))
+    for row, value in zip(firsts.tolist(), ids[firsts].tolist(), strict=True):
+        if value is None or value == "" or value != value:
+            cell = stack.origin.cell("episode", stack.rows + row)
+            raise stack.origin.error(f"{cell} is empty; every row needs an id.")
+    runs = [numbers.setdefault(value, len(numbers)) for value in ids[firsts].tolist()]
+    return np.repeat(runs, np.diff(firsts, append=len(ids)))[:, None]
+
+
+def _text_codes(column: pa.Array, codes: dict[str, int]) -> np.ndarray:
+    encoded = column.cast(pa.string()).fill_null("").dictionary_encode()
+    own = [codes.setdefault(text.strip(), len(codes)) for text in encoded.dictionary.to_pylist()]
+    return np.asarray(np.array(own, np.min_scalar_type(len(codes)))[encoded.indices.to_numpy()])
+
+
+def _notes(origin: Origin, rewarded: bool) -> list[str]:
+    notes = [f"Columns not used: {listing(origin.unused)}."] if origin.unused and rewarded else []
     for field in ("observations", "actions"):
         named = [name for name in origin.columns[field] if not any(map(str.isdigit, name))]
         if 0 < len(named) < len(origin.columns[field]):
             notes.append(f"The {field} include {listing(named)} beside the numbered columns.")
-    return replace(data, notes=(*data.notes, *notes))
+    return notes

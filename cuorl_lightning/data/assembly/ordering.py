@@ -7,33 +7,46 @@ from cuorl_lightning.data.log import Log
 _SHORT, _LONG = 0.75, 1.5  # in usual intervals
 
 
-def put_in_order(log: Log, time_was_named: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Reorders the log. Returns the last rows of the episodes that this reveals, and the rows before gaps in time."""
+def put_in_order(log: Log, time_was_named: bool) -> None:
+    """Reorders the log, and marks the ends of episodes and the gaps in time that this reveals."""
     rows = log.rows
     if "time" in rows and not time_was_named and not _is_a_clock(rows["time"], rows.get("episode")):
         log.notes.append(f"{log.origin.column('time')} is neither in order nor evenly spaced, so it orders no rows.")
         del rows["time"]
     if "time" in rows and all(_mostly_rises(rows[field][::-1]) for field in ("time", "step") if field in rows):
         log.reorder(np.arange(len(log))[::-1])
+    if "time" in rows and "file" in rows:
+        _order_files(log)
     ends = np.zeros(len(log), bool)
     if "episode" in rows:
         ends[:-1] = _group_episodes(log)
     else:
-        if "time" in rows:
+        if "time" in rows and (rows["time"][1:] < rows["time"][:-1]).any():
             log.reorder(_by_time(rows["time"], np.zeros(len(log), np.int64)))
         if "step" in rows:
             ends[:-1] = rows["step"][1:] < rows["step"][:-1]
-    gaps = np.zeros(len(log), bool)
+    if "start" in rows:
+        ends[:-1] |= rows["start"][1:]
     if "time" in rows:
-        ends[:-1] |= np.diff(rows["time"]) < 0
-        gaps[:-1] = _gaps(np.diff(rows["time"]), ~ends[:-1])
-    return ends, gaps
+        ends[:-1] |= rows["time"][1:] < rows["time"][:-1]
+        log.gaps[:-1] = _gaps(np.diff(rows["time"]), ~ends[:-1])
+    elif "file" in rows:
+        ends[:-1] |= rows["file"][1:] != rows["file"][:-1]
+    log.ends[:] = ends
 
 
 def gaps_in(seconds: np.ndarray) -> np.ndarray:
     """For comparing two readings of a column: where time falls or jumps."""
     intervals = np.diff(seconds)
     return np.sign(intervals) * (1 + _gaps(np.abs(intervals), np.ones(len(intervals), bool)))
+
+
+def _order_files(log: Log) -> None:
+    """By their first times, since names such as 10.3.2026.csv do not sort."""
+    file = log.rows["file"]
+    firsts = np.flatnonzero(np.append(True, file[1:] != file[:-1]))
+    lasts, order = np.append(firsts[1:], len(log)), np.argsort(log.rows["time"][firsts], kind="stable")
+    log.reorder(np.concatenate([np.arange(firsts[index], lasts[index]) for index in order]))
 
 
 def _group_episodes(log: Log) -> np.ndarray:

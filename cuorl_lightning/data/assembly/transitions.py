@@ -4,10 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cuorl_lightning.data import antmaze
 from cuorl_lightning.data.dataset import starts_of
-from cuorl_lightning.data.log import NO_NEXT, Log
-from cuorl_lightning.data.memory import blocks
+from cuorl_lightning.data.log import FALSE_NEXT, NO_NEXT, Log
+from cuorl_lightning.data.memory import blocks, compact
 from cuorl_lightning.data.stacking import identical
 
 
@@ -47,8 +46,8 @@ def gather(log: Log, ends: np.ndarray, gaps: np.ndarray, links: Links) -> dict[s
     return {
         "states": states,
         "next_state": next_state,
-        "actions": _compact(log.rows["actions"], keep),
-        "rewards": _compact(log.rows["rewards"], keep),
+        "actions": compact(log.rows["actions"], keep),
+        "rewards": compact(log.rows["rewards"], keep),
         "terminated": terminated[keep],
         "has_next": has_next[keep],
         "episode_starts": starts_of(lengths[lengths > 0]),
@@ -78,12 +77,9 @@ def _with_nan(values: np.ndarray) -> np.ndarray:
 
 def _next_states(log: Log, ends: np.ndarray) -> np.ndarray:
     following, states = log.rows["next_state"], log.states
-    unlogged = following == NO_NEXT
-    if not unlogged.all() and antmaze.is_antmaze(log.observations, log.rows["actions"], log.rows["rewards"]):
-        for rows in blocks(*log.observations.shape):
-            following[rows][antmaze.teleports(states[rows], states[following[rows]])] = NO_NEXT
-    inner = np.flatnonzero(unlogged & ~ends)
+    inner = np.flatnonzero((following == NO_NEXT) & ~ends)
     following[inner] = inner + 1
+    following[following == FALSE_NEXT] = NO_NEXT
     # Rows that came in another order, or in separate pieces, still point at a copy of the row after them.
     apart = np.flatnonzero(~ends & (following != NO_NEXT) & (following != np.arange(1, len(log) + 1)))
     for part in blocks(len(apart), states.shape[1]):
@@ -104,19 +100,7 @@ def _compact_states(states: np.ndarray, keep: np.ndarray, following: np.ndarray)
     of_dropped_rows = states[: len(keep)][extra[: len(keep)]]
     stay = np.append(keep, extra[len(keep) :])
     if not len(of_dropped_rows):
-        return _compact(states, stay), places[following]
-    behind = _compact(states, stay)[len(following) :].copy()
+        return compact(states, stay), places[following]
+    behind = compact(states, stay)[len(following) :].copy()
     states[len(following) : total] = np.concatenate([of_dropped_rows, behind])
     return states[:total], places[following]
-
-
-def _compact(values: np.ndarray, keep: np.ndarray) -> np.ndarray:
-    """`values[keep]`, in place."""
-    if keep.all():
-        return values
-    count = 0
-    for rows in blocks(len(values), values[0].size):
-        kept = values[rows][keep[rows]]
-        values[count : count + len(kept)] = kept
-        count += len(kept)
-    return values[:count]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from cuorl_lightning.data.assembly.flags import time_limit
 from cuorl_lightning.data.dataset import Dataset
-from cuorl_lightning.data.flags import time_limit
 from cuorl_lightning.data.memory import blocks
 from cuorl_lightning.data.options import ActionKind
 from cuorl_lightning.data.origin import Origin, listing

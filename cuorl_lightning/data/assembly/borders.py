@@ -2,40 +2,18 @@
 
 import numpy as np
 
-from cuorl_lightning.data import antmaze
 from cuorl_lightning.data.log import Log
 from cuorl_lightning.data.memory import blocks
 
 
-def find_ends(log: Log, stated: np.ndarray, gaps: np.ndarray, first_rules: bool) -> np.ndarray:
+def find_ends(log: Log, first_rules: bool) -> np.ndarray:
     """Adds to the ends that ids, steps and start marks state."""
-    rows, notes, terminated = log.rows, log.notes, log.rows["terminated"]
-    flagged = stated | rows["truncated"]
-    if antmaze.is_antmaze(log.observations, rows["actions"], rows["rewards"]):
-        ends = stated | ends_in_antmaze(log.observations, terminated, flagged, notes)
-    elif "episode" in rows:
-        ends = flagged
-    elif log.logs_next:
-        ends = ends_by_continuity(_continues(log, first_rules) | gaps, terminated, flagged, notes)
-    else:
-        ends = flagged | ends_by_flags(terminated, notes)
-    ends[-1] = True
-    return ends
-
-
-def ends_in_antmaze(
-    observations: np.ndarray, terminated: np.ndarray, flagged: np.ndarray, notes: list[str]
-) -> np.ndarray:
-    """The ant walks on through its terminals, and v0's timeouts drift away from the resets."""
-    resets = np.append(antmaze.teleports(observations[:-1], observations[1:]), True)
-    unflagged = np.count_nonzero((resets & ~flagged & ~terminated)[:-1])
-    if not unflagged:
-        return resets | flagged
-    notes.append(
-        f"Dropped {unflagged:,} teleport(s) of the ant that no flag marks; "
-        f"{np.count_nonzero(flagged & ~resets):,} timeout(s) were out of step with these resets."
-    )
-    return resets
+    terminated, flagged = log.rows["terminated"], log.ends | log.rows["truncated"]
+    if "episode" in log.rows:
+        return flagged
+    if log.logs_next:
+        return ends_by_continuity(_continues(log, first_rules) | log.gaps, terminated, flagged, log.notes)
+    return flagged | ends_by_flags(terminated, log.notes)
 
 
 def ends_by_flags(terminated: np.ndarray, notes: list[str]) -> np.ndarray:

@@ -1,14 +1,15 @@
 """Tells failed readings, such as a blank or a logger's 9999, from rare true events, and blanks them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 
-from cuorl_lightning.data import outliers
+from cuorl_lightning.data.assembly import outliers
+from cuorl_lightning.data.assembly.outliers import Outliers
 from cuorl_lightning.data.log import Log
 from cuorl_lightning.data.options import FailedReadings
-from cuorl_lightning.data.outliers import Outliers
 
 # Widths of a void, in ranges of the ordinary values.
 _FAR = 20
@@ -17,14 +18,14 @@ _ABSURD = 1e6
 _LONGEST_RUN = 20  # a value that stays for longer is a level, such as that of a shutdown
 _MOST_OFTEN = 0.02  # and one that keeps coming back is a part of the process
 _SEVERAL = 10
-_MOST_LOST = 0.25
+_MOST_LOST = 0.5
 
 
-def blank(log: Log, ends: np.ndarray, mode: FailedReadings) -> str:
+def blank(log: Log, ends: np.ndarray, mode: FailedReadings, fields: Sequence[str]) -> str:
     """Turns every failed reading into NaN, and describes them. `ends` are the borders that the source states."""
     found = Counter[str]()
     path, borders = _in_time_order(log, ends)
-    for field in ("observations", "actions", "rewards"):
+    for field in fields:
         values = log.table(field)
         places, edges = (path, borders) if field == "observations" else (None, ends)
         for index in range(values.shape[1]):
@@ -37,6 +38,7 @@ def blank(log: Log, ends: np.ndarray, mode: FailedReadings) -> str:
             if (rows := np.flatnonzero(failed) if places is None else places[failed]).size:
                 found[log.cell(field, int(rows[0]), index)] = len(rows)
                 values[rows, index] = np.nan
+                _record(log, log.origin.label(field, index, values.shape[1]).strip("'"), rows)
     named = [
         cell + (f", with {count - 1:,} more in that column" if count > 1 else "")
         for cell, count in found.most_common(5)
@@ -55,6 +57,12 @@ def report(log: Log, description: str, keep: np.ndarray, ends: np.ndarray, mode:
             'failed_readings to "drop" to train on the other rows, or to "keep" if these numbers are true.'
         )
     log.notes.insert(0, f'Left gaps for {description}. If these numbers are true, set failed_readings to "keep".')
+
+
+def _record(log: Log, column: str, rows: np.ndarray) -> None:
+    log.account.failed_readings[column] += len(rows)
+    if trace := log.account.trace:
+        trace.failed[column] = np.unique(trace.spans(log.rows["time"][rows]))
 
 
 def _in_time_order(log: Log, ends: np.ndarray) -> tuple[np.ndarray | None, np.ndarray]:

@@ -1,0 +1,129 @@
+"""Turns a source's rows into checked episodes. Every reader ends here."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from cuorl_lightning.data import antmaze
+from cuorl_lightning.data.account import Trace
+from cuorl_lightning.data.assembly import borders, checks, clock, failed_readings, flags, ordering, times, transitions
+from cuorl_lightning.data.assembly.precision import as_float32, needs_float64
+from cuorl_lightning.data.assembly.selection import keep_where
+from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.log import Log
+from cuorl_lightning.data.options import ReadOptions
+
+if TYPE_CHECKING:
+    from cuorl_lightning.data.expressions.recipe import Recipe
+
+
+def assemble(log: Log, options: ReadOptions, recipe: "Recipe | None" = None) -> Dataset:
+    """`recipe` holds a table's expressions."""
+    logs_rewards = "rewards" in log.rows
+    log.rows.setdefault("rewards", np.zeros(len(log), np.float32))
+    flags.merge(log)
+    _order(log, options, recipe)
+    if recipe and recipe.where:
+        keep_where(log, recipe.where)
+    log.ends[-1] = True
+
+    mode = "keep" if options.first_rules else options.failed_readings
+    _forget_tags(log, recipe)
+    flagged = log.rows["truncated"] | (log.rows["terminated"] & ("episode" not in log.rows))
+    failed = failed_readings.blank(log, log.ends | flagged, mode, log.number_fields() + ["rewards"] * logs_rewards)
+    if trace := log.account.trace:
+        trace.kept |= trace.extremes(log.rows["time"], log.tags(), np.ones(len(log), bool))
+    if not recipe:
+        _narrow(log, options.first_rules)
+    ends, gaps = _divide(log, options.first_rules), log.gaps
+    names = log.origin.names("observations", log.states.shape[1])
+    if recipe:
+        _compute(log, recipe, ends | gaps)
+    log.rows.pop("time", None)
+
+    links = transitions.link(log, ends, gaps)
+    if failed:
+        failed_readings.report(log, failed, links.keep, ends | gaps, mode)
+    _close_account(log, links.keep, ends | gaps)
+    data = Dataset(
+        **transitions.gather(log, ends, gaps, links),
+        sources=(log.origin.name,),
+        observation_names=names,
+        action_names=log.origin.names("actions", log.rows["actions"].shape[1]),
+        rewarded=logs_rewards or bool(recipe and recipe.reward),
+        accounts=(log.account,),
+    )
+    if recipe and recipe.observations:
+        computed = tuple(each.text for each in recipe.observations)
+        data = replace(data, observation_names=computed, input_names=names, formulas=recipe.formulas)
+    checks.require_continuous(data.actions, options.actions, log.origin)
+    return replace(data, notes=(*log.notes, *checks.suspicions(data, log.origin)))
+
+
+def _order(log: Log, options: ReadOptions, recipe: "Recipe | None") -> None:
+    key = options.time_key if "time" in log.origin.columns else "time"  # an array in memory is named by its place
+    if "time" in log.rows:
+        times.settle(log, key, bool(recipe and recipe.uses_dates))
+    if clock.runs_on(log):
+        clock.drop_repeats(log)
+    ordering.put_in_order(log, bool(key))
+    if clock.runs_on(log):
+        clock.keep_one_period(log, strict=bool(key or options.reward))
+        if log.account.period:
+            log.account.trace = Trace(log.rows["time"])
+
+
+def _forget_tags(log: Log, recipe: "Recipe | None") -> None:
+    """Those that only the condition used have done their work, and their failures cost no more rows."""
+    if "tags" in log.rows:
+        names, needed = log.origin.columns["tags"], recipe.reward.references if recipe and recipe.reward else ()
+        kept = [place for place, name in enumerate(names) if any(name == each.column for each in needed)]
+        if trace := log.account.trace:
+            others = {name: log.tags()[name] for place, name in enumerate(names) if place not in kept}
+            trace.kept = trace.extremes(log.rows["time"], others, np.ones(len(log), bool))
+        log.rows["tags"] = log.rows["tags"][:, kept]
+        log.origin = replace(log.origin, columns={**log.origin.columns, "tags": [names[place] for place in kept]})
+
+
+def _divide(log: Log, first_rules: bool) -> np.ndarray:
+    """The last row of each episode."""
+    ends, gaps = log.ends if antmaze.split_at_resets(log) else borders.find_ends(log, first_rules), log.gaps
+    if "done" in log.rows and not first_rules:
+        flags.bootstrap_time_limits(log, ends, gaps)
+    if "terminal_state" in log.rows:
+        flags.end_at_terminal_states(log, ends)
+    if (inner := gaps & ~ends).any():
+        where = f" in {log.origin.column('time')}" if "time" in log.rows else ""
+        log.notes.append(f"{np.count_nonzero(inner):,} gap(s){where} end an episode.")
+        if not ends[:-1].any() or (log.account.period and "episode" not in log.rows):
+            return np.asarray(ends | gaps)  # with no other borders, each stretch has its own return
+    return ends
+
+
+def _compute(log: Log, recipe: "Recipe", edges: np.ndarray) -> None:
+    from cuorl_lightning.data.expressions import evaluation  # the table libraries are slow to import
+
+    if recipe.reward:
+        log.rows["rewards"] = evaluation.rewards(recipe.reward, log, edges)
+    for field in ("time", "tags", "labels"):
+        log.rows.pop(field, None)
+    if recipe.observations:
+        log.states = evaluation.observations(recipe.observations, log)
+    _narrow(log, always=False)
+
+
+def _close_account(log: Log, keep: np.ndarray, edges: np.ndarray) -> None:
+    account = log.account
+    account.transitions = int(np.count_nonzero(keep))
+    account.leave_out("come last before a gap or an end, so that no observation follows", ~keep & edges)
+    if rest := account.rows - account.transitions - account.left_out.total():
+        account.left_out["have a failed reading, or need one from the row beside them"] = rest
+
+
+def _narrow(log: Log, always: bool) -> None:
+    def narrowed(values: np.ndarray) -> np.ndarray:
+        return as_float32(values) if always or not needs_float64(values) else values
+
+    log.states = narrowed(log.states)
+    log.rows |= {field: narrowed(log.rows[field]) for field in ("actions", "rewards")}

@@ -1,0 +1,1 @@
+"""The user's SQL: the rows to keep, the reward and computed observations. Importing a module here loads DuckDB."""
