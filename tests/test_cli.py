@@ -17,7 +17,7 @@ from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.evaluation.video import check_rendering
 from tests import toy
-from tests.toy import ENV, REAL, ROOT, fit_arguments, refusal
+from tests.toy import ENV, GOALS_ENV, REAL, ROOT, fit_arguments, refusal
 
 
 @pytest.fixture(scope="module")
@@ -118,9 +118,9 @@ def settings(capsys, *arguments):
 
 @pytest.mark.parametrize("preset", sorted(file.stem for file in ROOT.glob("conf/*.yaml")))
 def test_each_config_trains_on_any_data_and_has_full_size_settings(preset, point_file, tmp_path, capsys):
-    main(fit_arguments(point_file, tmp_path, "--updates=4", config=preset))
+    main(fit_arguments(point_file, tmp_path, "--updates=4", f"--data.env={GOALS_ENV}", config=preset))
     assert "Score" in capsys.readouterr().out
-    for source in ("d4rl:hopper-medium-v2", "d4rl:antmaze-large-play-v2"):
+    for source in () if "_goals" in preset else ("d4rl:hopper-medium-v2", "d4rl:antmaze-large-play-v2"):
         assert settings(capsys, "--config", preset, "--data.source", source)["updates"] >= 100_000
 
 

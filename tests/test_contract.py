@@ -1,6 +1,7 @@
 """What holds for every algorithm and curriculum. Two ranks are covered in test_ddp.py."""
 
 import copy
+from functools import partial
 
 import numpy as np
 import onnxruntime
@@ -15,7 +16,7 @@ from cuorl_lightning.engine import Engine, compiler
 from cuorl_lightning.engine.learner import Update
 from cuorl_lightning.policy.export import export_policy
 from tests import toy
-from tests.toy import ALGORITHMS, CASES, assert_same, make, train
+from tests.toy import ALGORITHMS, CASES, act, assert_same, make, train
 
 every_case = pytest.mark.parametrize(("algorithm", "curriculum"), CASES)
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -27,7 +28,7 @@ def test_a_seed_alone_equals_that_seed_in_a_pack(algorithm, curriculum):
     alone = train(make(algorithm, seeds=(7,)), curriculum)
     pack = train(make(algorithm, seeds=(3, 7)), curriculum)
     assert_same(alone.snapshot(7)["weights"], pack.snapshot(7)["weights"], 2e-5)
-    assert not np.allclose(pack.policy(3).act([0.5, 0.5]), pack.policy(7).act([0.5, 0.5]))
+    assert not np.allclose(act(pack.policy(3), [0.5, 0.5]), act(pack.policy(7), [0.5, 0.5]))
 
 
 @pytest.mark.parametrize(
@@ -59,7 +60,7 @@ def test_resumed_equals_uninterrupted(algorithm, curriculum, tmp_path):
     assert whole.journal.curves == resumed.journal.curves
 
 
-@every_algorithm
+@pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name not in toy.TAKE_GOALS])
 def test_unit_weights_equal_no_curriculum(algorithm):
     assert_same(train(make(algorithm)).state_dict(), train(make(algorithm), Weighting(sharpness=0)).state_dict())
 
@@ -109,14 +110,16 @@ def test_an_update_is_one_graph_with_no_host_sync_and_no_random_numbers(algorith
 def test_saved_and_exported_policies_act_alike(algorithm, tmp_path):
     policy = train(make(algorithm, seeds=(0, 1))).policy(1)
     observations = np.random.default_rng(0).uniform(-1, 1, (5, 2)).astype(np.float32)
-    expected = policy.act(observations)
+    inputs = [observations, *(goal + 0.5 for goal in toy.goal_for(policy, observations))]
+    expected = policy.act(*inputs)
     policy.save(tmp_path / "policy.pt")
-    np.testing.assert_array_equal(Policy.load(tmp_path / "policy.pt").act(observations), expected)
+    np.testing.assert_array_equal(Policy.load(tmp_path / "policy.pt").act(*inputs), expected)
     export_policy(policy, tmp_path / "policy.onnx")
-    [actions] = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(["action"], {"observation": observations})
+    named = dict(zip(("observation", "goal"), inputs, strict=False))
+    [actions] = onnxruntime.InferenceSession(tmp_path / "policy.onnx").run(["action"], named)
     np.testing.assert_allclose(actions, expected, atol=1e-5)
     export_policy(policy, tmp_path / "policy.pt2")
-    actions = torch.export.load(tmp_path / "policy.pt2").module()(torch.from_numpy(observations))
+    actions = torch.export.load(tmp_path / "policy.pt2").module()(*map(torch.from_numpy, inputs))
     np.testing.assert_allclose(actions, expected, atol=1e-5)
 
 
@@ -135,6 +138,7 @@ LESSONS = {  # settings, and expert episodes; the methods that learn values see 
     "por-value": (GUIDED | {"value_weight": 50, "behaviour_rate": 1e-2}, 0),
     "dual-por": (GUIDED | {"alpha": 20}, 0),
     "waypoint-por": (GUIDED | {"alpha": 20}, 0),
+    "compass-por": ({"policy_rate": 1e-2, "goals": 8}, 0),
 }
 
 
@@ -148,7 +152,7 @@ def test_it_learns(algorithm):
 
 def assert_learned(policy):
     idle, best = toy.mean_return(np.zeros_like), toy.mean_return(toy.optimal)
-    assert (toy.mean_return(policy.act) - idle) / (best - idle) > 0.75
+    assert (toy.mean_return(partial(act, policy)) - idle) / (best - idle) > 0.75
 
 
 @pytest.mark.parametrize("algorithm", ["td3bc", "iql"])
@@ -173,7 +177,7 @@ def test_it_records_its_imitation_error_and_any_values_and_weights(algorithm):
     records = model.optimisers.take_records()
     names = {name.partition("/")[0] for name in records}
     assert "imitation_error" in names
-    assert bool(names & {"q", "value"}) == isinstance(model, ValueBased)
+    assert bool(names & {"q", "value"}) == (isinstance(model, ValueBased) or hasattr(model, "value"))
     assert ("weight" in names) == ("por" in algorithm or algorithm == "iql")
     assert all(records[f"{name}/mean"] < records[f"{name}/max"] for name in names)
 

@@ -12,7 +12,7 @@ from cuorl_lightning.policy.export import export_policy
 from cuorl_lightning.spaces.formulas import Formulas
 from cuorl_lightning.training.run_folder import RunFolder
 from tests import toy
-from tests.toy import CASES, make, train
+from tests.toy import CASES, TAKE_GOALS, make, train
 
 SETTINGS = [{"history": 3}, {"max_move": 0.5}, {"history": 1, "max_move": [0.5, 9]}]
 
@@ -33,7 +33,7 @@ def assert_acts_as_trained(model):
     torch.testing.assert_close(transitions.next_observations(rows[:-1]), transitions.observations(rows[1:]))
 
 
-@pytest.mark.parametrize(("algorithm", "curriculum"), CASES)
+@pytest.mark.parametrize(("algorithm", "curriculum"), [case for case in CASES if case[0] not in TAKE_GOALS])
 def test_every_algorithm_and_curriculum_deploys_as_it_trained(algorithm, curriculum):
     assert_acts_as_trained(train(make(algorithm, updates=4), curriculum, history=2, max_move=1.0))
 

@@ -16,7 +16,7 @@ from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.fqe import FittedQEvaluation
 from cuorl_lightning.training.run_folder import RunFolder
 from tests import toy
-from tests.toy import ALGORITHMS, CASES, make, train
+from tests.toy import ALGORITHMS, CASES, act, make, train
 
 seeded = settings(max_examples=4, deadline=None, derandomize=True, database=None, phases=[Phase.generate])
 units = st.tuples(st.sampled_from([1e6, 1e-6, 37.0, 0.01]), st.sampled_from([3e6, -273.15, 100.0, 0.0]))
@@ -37,7 +37,7 @@ def in_unit(values, unit):
 
 @cache
 def plain_actions(algorithm, curriculum):
-    return train(make(algorithm), curriculum, source=from_arrays(**ragged_log())).policy().act(PROBES)
+    return act(train(make(algorithm), curriculum, source=from_arrays(**ragged_log())).policy(), PROBES)
 
 
 @pytest.mark.parametrize(("algorithm", "curriculum"), CASES)
@@ -50,7 +50,8 @@ def test_units_and_offsets_change_no_action(algorithm, curriculum, reward, x, y,
     log = ragged_log()
     log |= {key: observed(log[key]) for key in ("observations", "next_observations")}
     log |= {"rewards": in_unit(log["rewards"], reward), "actions": in_unit(log["actions"], action)}
-    actions = train(make(algorithm), curriculum, source=from_arrays(**log)).policy().act(observed(PROBES))
+    policy = train(make(algorithm), curriculum, source=from_arrays(**log)).policy()
+    actions = policy.act(*map(observed, [PROBES, *toy.goal_for(policy, PROBES)]))
     np.testing.assert_allclose(actions / action[0] - action[1], plain_actions(algorithm, curriculum), atol=5e-3)
 
 
@@ -59,7 +60,7 @@ def test_the_unit_of_rewards_changes_nothing_where_episodes_terminate(algorithm)
     log = ragged_log()
     log["terminated"] = np.diff(log["episode"], append=-1) * (log["episode"] % 2) != 0
     first, second = (
-        train(make(algorithm), source=from_arrays(**log | {"rewards": factor * log["rewards"]})).policy().act(PROBES)
+        act(train(make(algorithm), source=from_arrays(**log | {"rewards": factor * log["rewards"]})).policy(), PROBES)
         for factor in (1e-6, 1e6)
     )
     np.testing.assert_allclose(first, second, atol=5e-3)

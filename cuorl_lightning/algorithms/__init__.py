@@ -2,6 +2,7 @@
 
 from cuorl_lightning.algorithms.base import Algorithm, ValueBased
 from cuorl_lightning.algorithms.bc import BC
+from cuorl_lightning.algorithms.compass_por import CompassPOR
 from cuorl_lightning.algorithms.cql import CQL
 from cuorl_lightning.algorithms.dual_por import DualPOR
 from cuorl_lightning.algorithms.iql import IQL
@@ -11,4 +12,17 @@ from cuorl_lightning.algorithms.rvs import RvS
 from cuorl_lightning.algorithms.td3bc import TD3BC
 from cuorl_lightning.algorithms.waypoint_por import WaypointPOR
 
-__all__ = ["BC", "CQL", "IQL", "POR", "TD3BC", "Algorithm", "DualPOR", "ReBRAC", "RvS", "ValueBased", "WaypointPOR"]
+__all__ = [
+    "BC",
+    "CQL",
+    "IQL",
+    "POR",
+    "TD3BC",
+    "Algorithm",
+    "CompassPOR",
+    "DualPOR",
+    "ReBRAC",
+    "RvS",
+    "ValueBased",
+    "WaypointPOR",
+]

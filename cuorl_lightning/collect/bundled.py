@@ -1,14 +1,16 @@
-"""Datasets that need no download: they are made on first use from policies that this project trained."""
+"""Datasets that need no download: they are made on first use from our policies, or by OGBench's scripts."""
 
 import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import gymnasium as gym
 
+from cuorl_lightning.collect import ogbench
 from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.collect.recording import in_parallel, roll_out, write_minari
 from cuorl_lightning.collect.waypoints import Variant, follow_waypoints
@@ -50,9 +52,11 @@ RECIPES = {
 
 
 def ensure(name: str) -> Path:
-    """The folder of a bundled dataset. Each episode has its own seed, so the number of cores changes nothing."""
+    """The path of a bundled dataset. Each episode has its own seed, so the number of cores changes nothing."""
+    if name in ogbench.RECIPES:
+        return _ensure_ogbench(name)
     if name not in RECIPES:
-        raise UserError(f"There is no bundled:{name}. Choose from {', '.join(RECIPES)}.")
+        raise UserError(f"There is no bundled:{name}. Choose from {', '.join([*RECIPES, *ogbench.RECIPES])}.")
     recipe, dataset_id = RECIPES[name], f"cuorl/{name}-v{VERSION}"
     folder = cache_dir() / "bundled" / dataset_id
     with cache_entry(folder) as draft:
@@ -64,3 +68,16 @@ def ensure(name: str) -> Path:
             with gym.make(recipe.env_id) as env:
                 write_minari(draft, dataset_id, env, in_parallel(jobs, name), "Made by cuorl_lightning; not D4RL.")
     return folder
+
+
+def _ensure_ogbench(name: str) -> Path:
+    path = cache_dir() / "bundled" / "ogbench" / f"{name}-v{VERSION}.npz"
+    with cache_entry(path) as draft:
+        if draft:
+            if not find_spec("ogbench"):
+                raise UserError(
+                    f"bundled:{name} is made in OGBench's simulator: pip install 'cuorl_lightning[ogbench]'."
+                )
+            say(f"Making bundled:{name}, once, in {path}")
+            ogbench.RECIPES[name].write(draft, name)
+    return path

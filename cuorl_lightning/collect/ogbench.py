@@ -3,7 +3,6 @@
 import math
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -13,6 +12,7 @@ import gymnasium as gym
 import numpy as np
 
 from cuorl_lightning.collect.recording import in_parallel
+from cuorl_lightning.envs.goals import as_global
 from cuorl_lightning.envs.maze import Cell
 
 MAZE_NOISE = 0.5
@@ -90,11 +90,13 @@ class Recipe:
     mode: str | None = None
 
     def record(self, seeds: Iterable[int]) -> list[Columns]:
-        episodes, options = [], dict[str, Any]({"mode": self.mode} if self.mode else {})
+        options: dict[str, Any] = {"mode": self.mode} if self.mode else {}
+        episodes = []
         with gym.make(f"ogbench:{self.env_id}", terminate_at_goal=False, **options) as env:
             script = self.script(env)
             for seed in seeds:
-                with global_seed(seed):
+                with as_global(np.random.MT19937()):
+                    np.random.seed([seed % 2**32, 2])  # noqa: NPY002
                     steps = script(seed)
                     observations, actions, infos = zip(*(next(steps) for _ in range(self.rows)), strict=True)
                 states = {name: [info[f"prev_{name}"] for info in infos] for name in ("qpos", "qvel")}
@@ -111,17 +113,6 @@ class Recipe:
         episodes = in_parallel(jobs, name)
         columns: dict[str, Any] = {key: np.concatenate([each[key] for each in episodes]) for key in episodes[0]}
         np.savez(path, **columns)
-
-
-@contextmanager
-def global_seed(seed: int) -> Iterator[None]:
-    """OGBench's starts, goals, teleports and plans draw from NumPy's global generator, whatever `reset` is given."""
-    before = np.random.get_state()  # noqa: NPY002
-    np.random.seed([seed % 2**32, 2])  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(before)  # noqa: NPY002
 
 
 def maze_recipe(maze: str, stitch: bool) -> Recipe:

@@ -14,7 +14,7 @@ from cuorl_lightning.data.formats.suffixes import table_files
 from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.reading import read_file
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.sources import d4rl, minari
+from cuorl_lightning.sources import d4rl, minari, ogbench
 from cuorl_lightning.system.storage import cache_dir
 
 # What h5py, Arrow, zipfile and json raise on a damaged or incomplete file.
@@ -32,14 +32,14 @@ def read(source: str, options: ReadOptions) -> Dataset:
                 raise
             print(f"{path} is damaged, so it is made again.", file=sys.stderr)
             data = _read_again(source, path, options)
-        return replace(data, sources=(label,))
+        return replace(data, sources=(label,), env=data.env or ogbench.environment(source))
     except _DAMAGE as error:
         raise UserError(f"{source} cannot be read: {' '.join(str(error).split())}") from error
 
 
 def _is_cache_entry(source: str, path: Path) -> bool:
     named = not Path(source).expanduser().exists()
-    return named and any(path.is_relative_to(cache_dir() / kind) for kind in ("d4rl", "minari", "bundled"))
+    return named and any(path.is_relative_to(cache_dir() / kind) for kind in ("d4rl", "minari", "ogbench", "bundled"))
 
 
 def _read_again(source: str, path: Path, options: ReadOptions) -> Dataset:
@@ -60,6 +60,8 @@ def _locate(source: str) -> tuple[Path, str]:
     name = source.partition(":")[2]
     if source.startswith("d4rl:"):
         return d4rl.fetch(name), name
+    if source.startswith("ogbench:"):
+        return ogbench.fetch(name), name
     if source.startswith("bundled:"):
         from cuorl_lightning.collect.bundled import ensure  # imports the simulator
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.formats import ogbench
 from cuorl_lightning.data.formats.flat import from_named_arrays
 from cuorl_lightning.data.options import ReadOptions
 
@@ -18,7 +19,7 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     with zipfile.ZipFile(path) as archive, ExitStack() as members:
         names = [name for name in archive.namelist() if name.endswith(".npy")]
         arrays = {name[:-4]: _Member(members.enter_context(archive.open(name))) for name in names}
-        return from_named_arrays(arrays, str(path), options)
+        return from_named_arrays(ogbench.in_usual_names(arrays, options), str(path), options)
 
 
 class _Member:
