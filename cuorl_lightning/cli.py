@@ -15,7 +15,8 @@ from cuorl_lightning.system import launchers, workers
 
 COMMANDS = {
     "fit": ("commands.fit:fit", "train, or resume, a run"),
-    "inspect": ("commands.inspect:inspect", "describe and check a dataset"),
+    "inspect": ("commands.inspect:from_command_line", "describe and check a dataset"),
+    "example": ("commands.example:example", "write a simulated plant's log to practise on"),
     "evaluate": ("commands.evaluate:evaluate", "score a finished run on new episodes"),
     "export": ("commands.export:export", "write a run's policy as ONNX or torch.export"),
     "collect": ("commands.collect:collect", "train SAC online and record datasets from its checkpoints"),
@@ -77,7 +78,7 @@ def run(command: str, arguments: list[str]) -> None:
         raise UserError(f"There is no command {command}. Choose from {', '.join(COMMANDS)}.")
     check_arguments(arguments)
     name = f"cuorl_lightning.{COMMANDS[command][0]}"
-    if command == "fit":  # LightningCLI builds its parser from the model, the data and the trainer
+    if command in ("fit", "inspect"):  # these take configs, and so read their own arguments
         pkgutil.resolve_name(name)(arguments)
     else:
         from cuorl_lightning.commands.parsing import call_with_arguments

@@ -1,52 +1,117 @@
 """`inspect`: what a dataset holds, what is wrong with it, and how to train on it."""
 
 import math
+from collections import Counter
 from json import dumps
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from cuorl_lightning.commands.data_options import from_configs, normalised
+from cuorl_lightning.commands.parsing import call_with_arguments
 from cuorl_lightning.commands.suggestion import suggestion
 from cuorl_lightning.data import Dataset
+from cuorl_lightning.data.columns import UnnamedColumns
 from cuorl_lightning.data.figures import summarise
+from cuorl_lightning.data.formats.suffixes import table_files
 from cuorl_lightning.data.options import ActionKind, FailedReadings
-from cuorl_lightning.errors import UserError
-from cuorl_lightning.sources import load
+from cuorl_lightning.errors import UserError, cause_of
+from cuorl_lightning.sources import load, without_size
+from cuorl_lightning.system import launchers
 
 _BINS = 10
 _BAR_WIDTH = 40
 
 
+def from_command_line(arguments: list[str]) -> None:
+    launchers.forget_rank()
+    call_with_arguments(inspect, "inspect", normalised(arguments))
+
+
 def inspect(
-    source: str | list[str],
+    source: str | list[str] | None = None,
     json: bool = False,
     plot: Path | None = None,
     columns: dict[str, str | int | list[str | int]] | None = None,
     observation_keys: list[str] | None = None,
-    actions: ActionKind = "auto",
-    failed_readings: FailedReadings = "auto",
+    actions: ActionKind | None = None,
+    failed_readings: FailedReadings | None = None,
+    reward: str | None = None,
+    where: str | None = None,
+    config: list[str] | None = None,
 ) -> None:
-    """Check a dataset, describe it and suggest a training command.
+    """Check a dataset, describe it and suggest a training command. For a bare export, draft its config.
 
     Args:
-        source: A path, a Minari id, d4rl:NAME or bundled:NAME, or a list of them such as "[a,b]".
+        source: A path, a Minari id, d4rl:NAME or bundled:NAME, or a list such as "[a,b]". It needs no --source.
         json: Print one JSON object instead of text.
-        plot: Also draw the distribution of returns to this image file.
+        plot: Also draw to this image file: a plant's tags over time, or else the distribution of returns.
         columns: Which columns hold each field, such as "{observation: [x, y], action: u_*, reward: gain}".
         observation_keys: The entries of dict observations to use, in order.
         actions: Settles whether whole-number actions are continuous or discrete.
         failed_readings: "keep" takes every finite value as true; "drop" also leaves out rewards that are in doubt.
+        reward: An SQL expression over a table's columns. "next.NAME" and "previous.NAME" are the rows beside.
+        where: An SQL condition for the rows of a table to keep.
+        config: A YAML file as `fit` takes it; may be repeated. The other options go before it.
     """
-    data = load(source, columns, observation_keys, actions=actions, failed_readings=failed_readings)
+    given: dict[str, Any] = {"source": source, "columns": columns, "observation_keys": observation_keys}
+    given |= {"actions": actions, "failed_readings": failed_readings, "reward": reward, "where": where}
+    given = {name: value for name, value in given.items() if value is not None}
+    options = from_configs(config or ()) | given
+    if options.get("source") is None:
+        raise UserError("Name the data, as in `cuorl inspect log.csv`, or give a --config that has data.source.")
+    try:
+        data = load(**options)
+    except UnnamedColumns:
+        first = options["source"][0] if isinstance(options["source"], list) else options["source"]
+        if options.get("columns") or not (files := table_files(Path(without_size(first)).expanduser())):
+            raise
+        return _draft(options["source"], files[0], json, plot)
     summary = summarise(data)
-    options: dict[str, Any] = {"source": source, "columns": columns, "observation_keys": observation_keys}
-    chosen = {"actions": actions, "failed_readings": failed_readings}
-    options |= {name: value for name, value in chosen.items() if value != "auto"}
-    summary |= suggestion(data, options)
+    summary["notes"] += _unlearnable(summary)
+    summary |= suggestion(data, given, config or ())
     if plot is not None:
-        _plot_returns(data, Path(plot))
+        _plot(data, Path(plot))
     print(dumps(summary, indent=1) if json else _as_text(summary, data.episode_returns))
+
+
+def _draft(source: str | list[str], file: Path, json: bool, plot: Path | None) -> None:
+    from cuorl_lightning.commands.draft import draft  # the table libraries are slow to import
+    from cuorl_lightning.data.formats.survey import Survey
+
+    try:
+        survey = Survey.of(file)
+    except (ValueError, NotImplementedError) as error:  # as for lists, which are no text
+        raise UserError(f"{file} needs a column map, and none can be drafted: {cause_of(error)}") from error
+    if len(survey.numbers) < 2:
+        raise UserError(f"{file} needs columns of numbers for an observation and an action, and has under two.")
+    if plot is not None:
+        from cuorl_lightning.commands.data_plots import plot_tags
+
+        plot_tags([survey.trace()], Path(plot))
+    text = draft(source, survey)
+    print(dumps({"format_version": 1, "draft_config": text}, indent=1) if json else text)
+
+
+def _plot(data: Dataset, path: Path) -> None:
+    from cuorl_lightning.commands.data_plots import plot_returns, plot_tags  # Matplotlib is slow to import
+
+    if traces := [account.trace for account in data.accounts if account.trace and account.trace.kept]:
+        plot_tags(traces, path)
+    else:
+        plot_returns(data, path)
+
+
+def _unlearnable(summary: dict[str, Any]) -> list[str]:
+    names = summary["action_names"] or range(summary["action_size"])
+    return [
+        f"The action {name!r} barely varies apart from the state: a fixed law of the recent observations and actions "
+        f"gives it to within {each['unexplained']:.2g}, where it moves by {each['move']:.2g} a step. The log cannot "
+        "show what other values would do, so expect no better than a copy. Add manual operation or step tests."
+        for name, each in zip(names, summary["action_variation"], strict=True)
+        if each and each["barely_varies"]
+    ]
 
 
 def _as_text(summary: dict[str, Any], returns: np.ndarray) -> str:
@@ -68,8 +133,15 @@ def _as_text(summary: dict[str, Any], returns: np.ndarray) -> str:
         overview["Rewards"] = overview["Returns"] = "none"
     if references:
         overview["Reference returns"] = "{:.5g} scores 0, {:.5g} scores 100".format(*references)
+    if summary["input_names"]:
+        overview["Computed from"] = ", ".join(summary["input_names"])
+    if periods := dict.fromkeys(f"{log['period']:.6g}" for log in summary["logs"] if log["period"]):
+        overview["Period"] = f"{', '.join(periods)} (seconds, or the time column's own unit)"
+    failed = sum((Counter(log["failed_readings"]) for log in summary["logs"]), Counter[str]())
     sections = {
-        "Returns of episodes": _histogram(returns) if summary["rewarded"] else [],
+        **{f"Of the {log['rows']:,} rows of {log['source']}": _fates(log) for log in summary["logs"]},
+        "Failed readings": _aligned([[name, f"{count:,}"] for name, count in failed.most_common()]),
+        "Returns of episodes": _histogram(returns) if summary["rewarded"] and not periods else [],
         "Observation ranges": _ranges(summary, "observation"),
         "Action ranges": _ranges(summary, "action"),
         "Sources": _source_table(summary["sources"]) if len(summary["sources"]) > 1 else [],
@@ -79,6 +151,11 @@ def _as_text(summary: dict[str, Any], returns: np.ndarray) -> str:
     blocks = ["\n".join(f"{title:<18} {value}" for title, value in overview.items())]
     blocks += ["\n  ".join([title, *lines]) for title, lines in sections.items() if lines]
     return "\n\n".join(blocks)
+
+
+def _fates(log: dict[str, Any]) -> list[str]:
+    counts = {"make a transition": log["transitions"], **log["left_out"]} if log["left_out"] else {}
+    return [f"{count:>{len(format(log['rows'], ','))},}  {fate}" for fate, count in counts.items()]
 
 
 def _ranges(summary: dict[str, Any], kind: str) -> list[str]:
@@ -108,21 +185,3 @@ def _source_table(sources: list[dict[str, Any]]) -> list[str]:
 def _aligned(rows: list[list[Any]]) -> list[str]:
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
     return ["  ".join(str(cell).rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]
-
-
-def _plot_returns(data: Dataset, path: Path) -> None:
-    from matplotlib.figure import Figure  # needs no display, unlike pyplot
-
-    figure = Figure(figsize=(7, 4), layout="constrained")
-    axes = figure.subplots()
-    by_source = [data.episode_returns[data.episode_sources == index] for index in range(len(data.sources))]
-    axes.hist(by_source, bins=30, stacked=True)
-    axes.set(xlabel="Return", ylabel="Episodes")
-    # Given like this, a name is text even if it starts with "_" or holds two "$".
-    for text in axes.legend(list(axes.containers), list(data.sources)).get_texts():
-        text.set_parse_math(False)
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=150)
-    except (OSError, ValueError) as error:
-        raise UserError(f"Cannot write the plot {path}: {error}") from error

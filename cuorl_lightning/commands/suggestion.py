@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from collections.abc import Sequence
 from json import dumps
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 from cuorl_lightning.data import Dataset
 
 
-def suggestion(data: Dataset, options: dict[str, Any]) -> dict[str, str]:
+def suggestion(data: Dataset, options: dict[str, Any], configs: Sequence[str]) -> dict[str, str]:
+    """`options` are those that the configs do not hold."""
     options = options | {"env": data.env if isinstance(data.env, str) else None}  # `fit` finds a stored spec itself
-    if isinstance(source := options["source"], str) and not re.fullmatch(r"[\w/.~]([\w/.@-]|:\w)*", source):
+    if isinstance(source := options.get("source"), str) and not re.fullmatch(r"[\w/.~]([\w/.@-]|:\w)*", source):
         options["source"] = [source]  # on its own, a name such as "line 2: night.csv" would be parsed as YAML
     if data.rewards.min() == data.rewards.max() == 0:
         config, reason = "bc", "no rewards, so only imitation is possible"
@@ -22,7 +24,7 @@ def suggestion(data: Dataset, options: dict[str, Any]) -> dict[str, str]:
         config, reason = "cuorl_td3bc", "dense rewards, episodes of mixed quality"
     else:
         config, reason = "td3bc", "dense rewards, episodes of similar quality"
-    words = ["cuorl", "fit", "--config", config]
+    words = ["cuorl", "fit", "--config", config, *(word for name in configs for word in ("--config", name))]
     for name, value in options.items():
         if value:
             words += [
@@ -37,7 +39,8 @@ def _is_mixed_quality(data: Dataset) -> bool:
     if len(np.unique(data.episode_sources)) > 1:
         return True
     centred = np.sort(data.episode_returns - data.episode_returns.mean())
-    if len(centred) < 10 or centred.std() <= 0.1 * abs(data.episode_returns.mean()):
+    is_one_run = any(account.period for account in data.accounts)  # whose returns only tell how long a stretch is
+    if is_one_run or len(centred) < 10 or centred.std() <= 0.1 * abs(data.episode_returns.mean()):
         return False
     below = np.arange(1, len(centred))
     between_groups = np.cumsum(centred)[:-1] ** 2 / (below * below[::-1])

@@ -9,7 +9,7 @@ import numpy as np
 from cuorl_lightning.data.memory import blocks
 
 _BINS = 1500
-_DATES = (1e8, 1e10)  # seconds since 1970
+DATES = (1e8, 1e10)  # seconds since 1970
 
 
 class Trace:
@@ -23,13 +23,16 @@ class Trace:
 
     @property
     def has_dates(self) -> bool:
-        return bool(_DATES[0] < self.edges[0] < _DATES[1])
+        return bool(DATES[0] < self.edges[0] < DATES[1])
 
     def spans(self, time: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.edges[1:-1], time, "right")
 
-    def extremes(self, time: np.ndarray, tags: Mapping[str, np.ndarray], rows: np.ndarray) -> dict[str, np.ndarray]:
-        """Over the rows of this mask."""
+    def extremes(
+        self, time: np.ndarray, tags: Mapping[str, np.ndarray], rows: np.ndarray | None = None
+    ) -> dict[str, np.ndarray]:
+        """Over the rows of this mask, or all."""
+        rows = np.ones(len(time), bool) if rows is None else rows
         found = {name: np.full((2, len(self.edges) - 1), np.nan) for name in tags}
         for block in (block for block in blocks(len(time), 1) if rows[block].any()):
             spans = self.spans(time[block][rows[block]])

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from cuorl_lightning.data.account import Account
 from cuorl_lightning.data.assembly.checks import constant_columns
 from cuorl_lightning.data.dataset import Dataset
+from cuorl_lightning.data.variation import variation
 
 
 def summarise(data: Dataset) -> dict[str, Any]:
@@ -32,6 +34,9 @@ def summarise(data: Dataset) -> dict[str, Any]:
         "observation_keys": list(data.observation_keys),
         "observation_names": list(data.observation_names),
         "action_names": list(data.action_names),
+        "input_names": list(data.input_names),
+        "action_variation": variation(data),
+        "logs": [_account_figures(account) for account in data.accounts],
         "env": getattr(data.env, "id", data.env),
         "reference_returns": data.reference_returns,
         "sources": [
@@ -41,6 +46,10 @@ def summarise(data: Dataset) -> dict[str, Any]:
         ],
         "notes": list(data.notes),
     }
+
+
+def _account_figures(account: Account) -> dict[str, Any]:
+    return {name: value for name, value in vars(account).items() if name != "trace"}
 
 
 def _episode_figures(lengths: np.ndarray, returns: np.ndarray) -> dict[str, Any]:

@@ -75,7 +75,7 @@ class Log:
 
     def keep(self, rows: np.ndarray, leaves_gaps: bool = True) -> None:
         """Takes out all rows but those of this mask. An episode that ended in one of them ends before it."""
-        kept, links = np.flatnonzero(rows), self.rows["next_state"]
+        links = self.rows["next_state"]
         states = np.append(rows, np.ones(len(self.states) - len(self), bool))
         if self.logs_next:
             links[:] = np.where(links == NO_NEXT, NO_NEXT, np.cumsum(states)[links] - 1)
@@ -84,7 +84,7 @@ class Log:
             flagged = self.rows["truncated"] | (self.rows["terminated"] & ("episode" not in self.rows))
             self.ends[before] |= np.logical_or.reduceat((self.ends | flagged) & ~rows, before)
             self.gaps[before], links[before] = True, NO_NEXT
-        self.source_rows = kept if self.source_rows is None else compact(self.source_rows, rows)
+        self.source_rows = compact(self._source_rows(), rows)
         self.states = _shrunk(self.states, states)
         self.rows |= {field: _shrunk(values, rows) for field, values in self.rows.items()}
 
@@ -94,10 +94,16 @@ class Log:
         for values in (self.observations, *self.rows.values()):
             for column in values.reshape(len(values), -1).T:  # one at a time, to spare a copy of the whole array
                 column[:] = column[order]
-        moved_to = np.append(np.arange(len(self.states)), NO_NEXT)
-        moved_to[order] = np.arange(len(self))
-        self.rows["next_state"] = moved_to[self.rows["next_state"]]
-        self.source_rows = order if self.source_rows is None else self.source_rows[order]
+        if self.logs_next:
+            moved_to = np.append(np.arange(len(self.states)), NO_NEXT)
+            moved_to[order] = np.arange(len(self))
+            self.rows["next_state"] = moved_to[self.rows["next_state"]]
+        self.source_rows = self._source_rows()[order]
+
+    def _source_rows(self) -> np.ndarray:
+        if self.source_rows is None:
+            return np.arange(len(self), dtype=np.min_scalar_type(len(self)))
+        return self.source_rows
 
 
 def _shrunk(values: np.ndarray, keep: np.ndarray) -> np.ndarray:

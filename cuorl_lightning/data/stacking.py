@@ -48,8 +48,8 @@ class Stack:
         if self._extra_states.length:
             states.append(self._extra_states.take())
         rows = {field: array.take() for field, array in self._arrays.items()}
-        extra = rows["next_state"] < NO_NEXT
-        rows["next_state"][extra] = self.rows + NO_NEXT - 1 - rows["next_state"][extra]
+        if (extra := rows["next_state"] < NO_NEXT).any():
+            rows["next_state"][extra] = self.rows + NO_NEXT - 1 - rows["next_state"][extra]
         return Log(states.take(), rows, self.origin)
 
     def _typed(self, field: str, values: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ class Stack:
     def _link(self, observations: np.ndarray, following: np.ndarray | None) -> np.ndarray:
         """Each row's next state. Until the number of rows is known, the extra ones count down from NO_NEXT."""
         if following is None:
-            return np.full(len(observations), NO_NEXT)
+            return np.full(len(observations), NO_NEXT, np.int8)
         extra = np.flatnonzero(np.append(~identical(following[:-1], observations[1:]), True))
         links = self.rows + 1 + np.arange(len(observations))
         links[extra] = NO_NEXT - 1 - self._extra_states.length - np.arange(len(extra))

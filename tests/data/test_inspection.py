@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 import yaml
 
+from cuorl_lightning.cli import run
 from cuorl_lightning.commands.inspect import inspect
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.system.messages import say
+from tests.data.historian import COLUMNS, FLOW, OP, OPTIONS, PV, SP, export
 
 
 @pytest.fixture
@@ -92,3 +94,54 @@ def test_first_use_of_bundled_data_prints_only_json(write_minari, monkeypatch, r
 
     monkeypatch.setitem(sys.modules, "cuorl_lightning.collect.bundled", SimpleNamespace(ensure=ensure))
     assert report("bundled:toy")["transitions"] == 10
+
+
+@pytest.fixture
+def cuorl(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def cuorl(*arguments):
+        run(arguments[0], list(arguments[1:]))
+        return capsys.readouterr().out
+
+    return cuorl
+
+
+def test_a_draft_is_a_config_and_says_what_was_kept(cuorl, tmp_path):
+    table = export().rename(columns={FLOW: "Feed $a$: 'it'"})
+    table["Timestamp"] = (table["Timestamp"] - np.timedelta64(8, "D")).dt.strftime("%m/%d/%Y %X")
+    table.loc[100:199, "Feed $a$: 'it'"] = 0
+    table.loc[300, PV] = np.nan
+    table.to_csv("log.csv", index=False)
+    draft = cuorl("inspect", "log.csv", "--plot", "bare.png")
+    columns = yaml.safe_load(draft)["data"]["columns"]
+    assert (columns["time_month_first"], columns["action"]) == ("Timestamp", [OP])
+    assert yaml.safe_load(draft)["data"]["reward"] == OPTIONS["reward"] and (tmp_path / "bare.png").exists()
+    (tmp_path / "plant.yaml").write_text(draft.replace("# where", "where") + "  history: 2\nupdates: 5\n")
+    text = cuorl("inspect", "--config", "td3bc", "--config", "plant.yaml", "--plot", "tags.svg")
+    assert "1,396  make a transition\n    100  do not meet the condition" in text and f"readings\n  {PV}  1\n" in text
+    for label in ("Feed $a$: 'it'", "dropped by where", "failed reading"):
+        assert f"<!-- {label} -->" in (tmp_path / "tags.svg").read_text()
+    found = json.loads(cuorl("inspect", "--config=plant.yaml", "--reward", f'-"{PV}"', "--json", "log.csv"))
+    assert found["reward_range"][1] < -40
+    assert shlex.split(found["suggested_command"])[2:6] == ["--config", "td3bc", "--config", "plant.yaml"]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("data: {wher: x}", "wher"), ('data:\n  where: "a" > 1', "single quotes"), ("updates: 1", "Name the data")],
+)
+def test_a_mistake_in_a_config(cuorl, tmp_path, text, message):
+    (tmp_path / "plant.yaml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        cuorl("inspect", "--config", "plant.yaml")
+
+
+def test_an_action_that_only_follows_a_law_is_named(report, tmp_path):
+    table = export()
+    error = table[SP] - table[PV]
+    table["PI"] = (50 + 2 * error + 0.05 * (error - error.mean()).cumsum()).clip(0, 100).round(2)
+    table.to_csv(tmp_path / "log.csv")
+    found = report(str(tmp_path / "log.csv"), columns=COLUMNS | {"action": [OP, "PI"]}, **OPTIONS)
+    assert [each["barely_varies"] for each in found["action_variation"]] == [False, True]
+    assert "'PI' barely varies" in found["notes"][-1]

@@ -8,8 +8,7 @@ import numpy as np
 from cuorl_lightning.data import antmaze
 from cuorl_lightning.data.account import Trace
 from cuorl_lightning.data.assembly import borders, checks, clock, failed_readings, flags, ordering, times, transitions
-from cuorl_lightning.data.assembly.precision import as_float32, needs_float64
-from cuorl_lightning.data.assembly.selection import keep_where
+from cuorl_lightning.data.assembly.precision import as_float32, narrowed
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.log import Log
 from cuorl_lightning.data.options import ReadOptions
@@ -24,22 +23,23 @@ def assemble(log: Log, options: ReadOptions, recipe: "Recipe | None" = None) -> 
     log.rows.setdefault("rewards", np.zeros(len(log), np.float32))
     flags.merge(log)
     _order(log, options, recipe)
-    if recipe and recipe.where:
-        keep_where(log, recipe.where)
+    if recipe:
+        from cuorl_lightning.data.assembly import computing  # the table libraries are slow to import
+
+        computing.select(log, recipe)
     log.ends[-1] = True
 
     mode = "keep" if options.first_rules else options.failed_readings
-    _forget_tags(log, recipe)
     flagged = log.rows["truncated"] | (log.rows["terminated"] & ("episode" not in log.rows))
     failed = failed_readings.blank(log, log.ends | flagged, mode, log.number_fields() + ["rewards"] * logs_rewards)
     if trace := log.account.trace:
-        trace.kept |= trace.extremes(log.rows["time"], log.tags(), np.ones(len(log), bool))
+        trace.kept |= trace.extremes(log.rows["time"], log.tags())
     if not recipe:
         _narrow(log, options.first_rules)
     ends, gaps = _divide(log, options.first_rules), log.gaps
     names = log.origin.names("observations", log.states.shape[1])
     if recipe:
-        _compute(log, recipe, ends | gaps)
+        computing.compute(log, recipe, ends | gaps)
     log.rows.pop("time", None)
 
     links = transitions.link(log, ends, gaps)
@@ -74,18 +74,6 @@ def _order(log: Log, options: ReadOptions, recipe: "Recipe | None") -> None:
             log.account.trace = Trace(log.rows["time"])
 
 
-def _forget_tags(log: Log, recipe: "Recipe | None") -> None:
-    """Those that only the condition used have done their work, and their failures cost no more rows."""
-    if "tags" in log.rows:
-        names, needed = log.origin.columns["tags"], recipe.reward.references if recipe and recipe.reward else ()
-        kept = [place for place, name in enumerate(names) if any(name == each.column for each in needed)]
-        if trace := log.account.trace:
-            others = {name: log.tags()[name] for place, name in enumerate(names) if place not in kept}
-            trace.kept = trace.extremes(log.rows["time"], others, np.ones(len(log), bool))
-        log.rows["tags"] = log.rows["tags"][:, kept]
-        log.origin = replace(log.origin, columns={**log.origin.columns, "tags": [names[place] for place in kept]})
-
-
 def _divide(log: Log, first_rules: bool) -> np.ndarray:
     """The last row of each episode."""
     ends, gaps = log.ends if antmaze.split_at_resets(log) else borders.find_ends(log, first_rules), log.gaps
@@ -101,18 +89,6 @@ def _divide(log: Log, first_rules: bool) -> np.ndarray:
     return ends
 
 
-def _compute(log: Log, recipe: "Recipe", edges: np.ndarray) -> None:
-    from cuorl_lightning.data.expressions import evaluation  # the table libraries are slow to import
-
-    if recipe.reward:
-        log.rows["rewards"] = evaluation.rewards(recipe.reward, log, edges)
-    for field in ("time", "tags", "labels"):
-        log.rows.pop(field, None)
-    if recipe.observations:
-        log.states = evaluation.observations(recipe.observations, log)
-    _narrow(log, always=False)
-
-
 def _close_account(log: Log, keep: np.ndarray, edges: np.ndarray) -> None:
     account = log.account
     account.transitions = int(np.count_nonzero(keep))
@@ -122,8 +98,6 @@ def _close_account(log: Log, keep: np.ndarray, edges: np.ndarray) -> None:
 
 
 def _narrow(log: Log, always: bool) -> None:
-    def narrowed(values: np.ndarray) -> np.ndarray:
-        return as_float32(values) if always or not needs_float64(values) else values
-
-    log.states = narrowed(log.states)
-    log.rows |= {field: narrowed(log.rows[field]) for field in ("actions", "rewards")}
+    narrow = as_float32 if always else narrowed
+    log.states = narrow(log.states)
+    log.rows |= {field: narrow(log.rows[field]) for field in ("actions", "rewards")}

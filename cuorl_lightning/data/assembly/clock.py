@@ -88,7 +88,7 @@ def _refuse_interleaved(log: Log, first: int, rows_per_time: int) -> None:
     sample = log.observations[:10_000]
     if 1 < rows_per_time < len(sample):
         near, far = (np.nansum(np.abs(sample[lag:] - sample[:-lag]), axis=0) for lag in (1, rows_per_time))
-        if np.count_nonzero(far < near / 2) > np.count_nonzero(near < far):
+        if (far < near / 3).any():
             raise log.origin.error(
                 f"{log.origin.cell('time', log.source_row(first))} and most other times have {rows_per_time} rows, "
                 "which seem to come from different machines. Name the column that tells them apart as episode."

@@ -18,6 +18,7 @@ _ABSURD = 1e6
 _LONGEST_RUN = 20  # a value that stays for longer is a level, such as that of a shutdown
 _MOST_OFTEN = 0.02  # and one that keeps coming back is a part of the process
 _SEVERAL = 10
+_WIDE = 8  # among more columns, a copy of one is faster to search and small beside the rest
 _MOST_LOST = 0.5
 
 
@@ -29,12 +30,15 @@ def blank(log: Log, ends: np.ndarray, mode: FailedReadings, fields: Sequence[str
         values = log.table(field)
         places, edges = (path, borders) if field == "observations" else (None, ends)
         for index in range(values.shape[1]):
-            column = np.ascontiguousarray(values[:, index] if places is None else values[:, index][places])
+            column = values[:, index] if places is None else values[:, index][places]
+            column = np.ascontiguousarray(column) if values.shape[1] > _WIDE else column
             failed = ~np.isfinite(column)
             if mode != "keep":
                 wild = _wild_rewards(log, ends, mode) if field == "rewards" else _wild_readings(column, edges)
                 for group in wild:
                     failed[group.places] = True
+                if log.account.period and field in ("observations", "tags"):  # a plant's sensors have inertia
+                    failed[outliers.spikes(column, failed)] = True
             if (rows := np.flatnonzero(failed) if places is None else places[failed]).size:
                 found[log.cell(field, int(rows[0]), index)] = len(rows)
                 values[rows, index] = np.nan

@@ -112,8 +112,11 @@ def _gaps(intervals: np.ndarray, within: np.ndarray) -> np.ndarray:
     """One missing row is a gap in a regular log; jitter and a slower stretch are not."""
     if not (positive := intervals[within & (intervals > 0)]).size:
         return np.zeros(len(intervals), bool)
-    usual, long = np.quantile(positive, (0.5, 0.75), method="lower")
-    beside = np.pad(np.where(within, intervals, np.inf), 1, constant_values=np.inf)
-    beside = np.minimum(beside[:-2], beside[2:])
-    slower = np.isfinite(beside) & (intervals <= _LONG * beside)
-    return np.asarray(within & ~slower & (intervals > max(_LONG * usual, usual + 8 * (long - usual))))
+    usual, long = np.quantile(positive, (0.5, 0.75), method="lower", overwrite_input=True)
+    gaps = within & (intervals > max(_LONG * usual, usual + 8 * (long - usual)))
+    places = np.flatnonzero(gaps)
+    around = places + np.array([[-1], [1]])
+    counts = (around >= 0) & (around < len(intervals)) & within.take(around, mode="clip")
+    beside = np.where(counts, intervals.take(around, mode="clip"), np.inf).min(axis=0)
+    gaps[places] = np.isinf(beside) | (intervals[places] > _LONG * beside)
+    return np.asarray(gaps)

@@ -5,8 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cuorl_lightning.data.memory import blocks
+
 _VOID_IN_RANGES = 3  # a void is this much wider than the range of the ordinary values,
 _VOID_IN_STEPS = 10  # or, in a long and smooth column, than nearly all of their steps
+_LEAP_IN_STEPS = 5
 _SHORT, _LONG = 200, 1000  # a short column has shown less of its range, so it needs a wider void
 _TAIL = 30  # how many of the outermost ordinary values tell how heavy the tail is
 _TAIL_MARGIN = 10  # a tail leaves so wide a void by chance about once in 5,000 columns
@@ -59,6 +62,19 @@ def find(column: np.ndarray, is_true: Callable[[Outliers], bool]) -> list[Outlie
         for index in np.flatnonzero(true)[::-1]:
             ordinary[groups.pop(index).places] = True
     return groups
+
+
+def spikes(column: np.ndarray, failed: np.ndarray) -> np.ndarray:
+    """Where a smooth column leaps past all its other values for one row, and is back where it was in the next."""
+    leap, found = _LEAP_IN_STEPS * _large_step(column, 0.995), np.zeros(len(column), bool)
+    for rows in blocks(len(column) - 2, 1):
+        before, value, after = (column[rows.start + shift : rows.stop + shift] for shift in range(3))
+        with np.errstate(invalid="ignore", over="ignore"):
+            away = np.minimum(np.abs(value - before), np.abs(value - after))
+            found[1:-1][rows] = (away > leap) & (away > _LEAP_IN_STEPS * np.abs(after - before))
+    places, others = np.flatnonzero(found & ~failed), ~found & ~failed
+    low, high = column.min(where=others, initial=np.inf), column.max(where=others, initial=-np.inf)
+    return np.asarray(places[(column[places] < low) | (column[places] > high)])
 
 
 def _moving(column: np.ndarray, far: np.ndarray) -> np.ndarray:

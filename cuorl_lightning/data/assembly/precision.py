@@ -22,6 +22,10 @@ def needs_float64(values: np.ndarray) -> bool:
     return bool(coarse.any()) and any((np.abs(block - block.astype(np.float32)) > 0).any() for block in doubtful)
 
 
+def narrowed(values: np.ndarray) -> np.ndarray:
+    return values if needs_float64(values) else as_float32(values)
+
+
 def as_float32(values: np.ndarray) -> np.ndarray:
     """Converts within the array's own memory and gives half of it back, so no view of `values` may be used again."""
     if values.dtype == np.float32:

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from cuorl_lightning.data.account import DATES
 from cuorl_lightning.data.assembly.ordering import gaps_in
 from cuorl_lightning.data.log import Log
 
 _MOST_UNREAD = 0.05
 _READINGS = {"time_day_first": 0, "time_month_first": -1}
-_DATES = 1e8  # more seconds than that are since 1970
+_RECENT = (6e8, 4e9)  # 1989 to 2096, in seconds since 1970
 
 
 def as_seconds(values: np.ndarray, database: Any = None) -> np.ndarray:
@@ -22,16 +23,16 @@ def as_seconds(values: np.ndarray, database: Any = None) -> np.ndarray:
         return values.astype(np.float64)
     import pyarrow as pa  # the table libraries are slow to import
 
-    from cuorl_lightning.data.formats import arrow, sql
+    from cuorl_lightning.data.formats import sql
 
     with nullcontext(database) if database else sql.connect() as database:
-        return np.asarray(arrow.to_numpy(sql.of_texts(database, "seconds", pa.array(values.ravel().astype(str)))))
+        return sql.seconds_of(database, pa.array(values.ravel().astype(str)))
 
 
 def joined(columns: Sequence[np.ndarray]) -> np.ndarray:
     """The two readings of one column, or of a date and a time of day, from those of each."""
     first, last = (np.broadcast_to(each, (len(each), 2)) for each in (columns[0], columns[-1]))
-    both_are_dates = np.minimum(first, last) > _DATES
+    both_are_dates = np.minimum(first, last) > DATES[0]
     return np.array(first) if len(columns) == 1 else np.where(both_are_dates, np.maximum(first, last), first + last)
 
 
@@ -61,5 +62,10 @@ def settle(log: Log, key: str | None, dates_matter: bool) -> None:
     if not known.all():
         log.notes.append(f"{unread.min():,} row(s) have no time in {column}, and stay between their neighbours.")
         time = np.interp(np.arange(len(log)), np.flatnonzero(known), time[known])
-    units = [unit for unit in (1e3, 1e6, 1e9) if 10 * _DATES < time[0] / unit < 40 * _DATES]  # as ms since 1970
-    log.rows["time"] = time / (units[0] if units else 1)
+    log.rows["time"] = in_seconds(time)
+
+
+def in_seconds(time: np.ndarray) -> np.ndarray:
+    """A copy, in which milliseconds, microseconds or nanoseconds since 1970 are seconds."""
+    latest = np.fmax.reduce(time, axis=None)
+    return time / next((unit for unit in (1e3, 1e6, 1e9) if _RECENT[0] < latest / unit < _RECENT[1]), 1)

@@ -76,7 +76,7 @@ def _with_nan(values: np.ndarray) -> np.ndarray:
 
 
 def _next_states(log: Log, ends: np.ndarray) -> np.ndarray:
-    following, states = log.rows["next_state"], log.states
+    following, states = log.rows["next_state"].astype(np.int64, copy=False), log.states
     inner = np.flatnonzero((following == NO_NEXT) & ~ends)
     following[inner] = inner + 1
     following[following == FALSE_NEXT] = NO_NEXT

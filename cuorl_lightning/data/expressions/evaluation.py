@@ -1,6 +1,6 @@
 """Computes expressions over a log's ordered rows with DuckDB, a block at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -31,10 +31,9 @@ def rewards(expression: Expression, log: Log, edges: np.ndarray) -> np.ndarray:
     return result
 
 
-def observations(expressions: Sequence[Expression], log: Log) -> np.ndarray:
-    result = np.empty((len(log.states), len(expressions)))
-    for column, expression in zip(result.T, expressions, strict=True):
-        _fill(column, expression, log, np.zeros(len(column), bool))
+def observation(expression: Expression, log: Log) -> np.ndarray:
+    result = np.empty(len(log.states))
+    _fill(result, expression, log, np.zeros(len(result), bool))
     return result
 
 
@@ -55,7 +54,7 @@ def _blocks(expression: Expression, log: Log, count: int, kind: str) -> Iterator
     """The rows, their values with NaN for NULL, and which of them touch a failed reading."""
     texts = pa.array(log.texts, pa.string())
     try:
-        with sql.connect(files=False) as database:
+        with sql.connect(reads=False) as database:
             for rows in blocks(count, 2 * len(expression.references)):
                 places = np.arange(rows.start, rows.stop)
                 cells = [_cells(each, log, (places + each.shift) % count, texts) for each in expression.references]

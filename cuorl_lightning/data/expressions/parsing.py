@@ -47,7 +47,7 @@ class Expression:
 def parse(text: str, role: str, names: Sequence[str], source: Origin) -> Expression:
     origin = Origin(f"{source.name}: in the {role} `{' '.join(text.split())[:120]}`")
     references: dict[Reference, int] = {}
-    with sql.connect() as database:
+    with sql.connect(reads=False) as database:
 
         def call(function: str, argument: str) -> Any:
             return database.execute(f"SELECT {function}(?)", [argument]).fetchall()[0][0]

@@ -80,5 +80,5 @@ def translate(expression: Expression, inputs: Sequence[str]) -> Tree:
 
 def _keeps_value(cast: Node) -> bool:
     """To a whole number, only a truth value is not rounded."""
-    is_truth = cast["child"]["class"] in ("COMPARISON", "CONJUNCTION", "BETWEEN")
+    is_truth = cast["child"]["class"] in ("COMPARISON", "CONJUNCTION", "BETWEEN", "OPERATOR")
     return cast["type_expr"].get("type_name", "").lower() in ("double", "float", *(("int", "integer") * is_truth))

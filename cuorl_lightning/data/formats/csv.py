@@ -28,14 +28,13 @@ def _value(field: str, cells: list[str]) -> str:
     if field == "episode":
         return f"trim(replace({cells[0]}, chr(160), ' '), ' \t')"
     if field in ("time", "labels"):
-        parts = [f"{cell} := {'seconds' * (field == 'time')}({cell})" for cell in dict.fromkeys(cells)]
-        return f"struct_pack({', '.join(parts)})"
+        return f"struct_pack({', '.join(dict.fromkeys(cells))})"
     return f"list_transform([{', '.join(cells)}], lambda cell: {'flag' if field in FLAGS else 'number'}(cell))"
 
 
-def _arrays(field: str, column: Any) -> Any:
+def _arrays(field: str, column: Any, database: Any) -> Any:
     if field == "time":
-        return joined(list(to_numpy(column).values()))
+        return joined([sql.seconds_of(database, texts) for texts in column.flatten()])
     return column.flatten() if field == "labels" else to_numpy(column)
 
 
@@ -59,7 +58,7 @@ class Table:
     def batches(self, origin: Origin) -> Iterator[dict[str, Any]]:
         self.origin = origin
         self._numeric = {field: names for field, names in origin.columns.items() if field not in _NOT_NUMBERS}
-        with sql.connect() as database:
+        with sql.connect() as database, database.cursor() as beside:
             query = database.sql(self._query())
             for batch in query.to_arrow_reader(_BATCH_CELLS // len(self._places) + 1):
                 skip = to_numpy(batch["skip"])
@@ -67,7 +66,7 @@ class Table:
                 if not skip.all():
                     rows = batch.filter(~skip) if skip.any() else batch
                     self._check(rows)
-                    yield {field: _arrays(field, rows[field]) for field in self.origin.columns}
+                    yield {field: _arrays(field, rows[field], beside) for field in self.origin.columns}
                     self._rows += len(rows)
         if "comma" in self._marks and "decimal_comma" not in self._marks:
             raise self.origin.error(
@@ -81,7 +80,7 @@ class Table:
         every = [f"c{place}" for place in range(count + 1)]
         cells = {field: [f"c{self._places[name]}" for name in names] for field, names in self.origin.columns.items()}
         used = {f"c{self._places[name]}": name for names in self.origin.columns.values() for name in names}
-        numbers = ", ".join(cell for field in self._numeric for cell in cells[field])
+        numbers = ", ".join(cell for field in self._numeric for cell in cells[field]) or "''"
         first, titles = next(iter(used)), "".join("".join(used.values()).split())
         return rf"""
             SELECT {", ".join(f'{_value(field, own)} AS "{field}"' for field, own in cells.items())},

@@ -4,6 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from cuorl_lightning.data.columns import REQUIRED, match
 from cuorl_lightning.data.options import ReadOptions
@@ -48,12 +49,16 @@ def _is_value(cell: str) -> bool:
 
 
 def _naming_most_fields(lines: Sequence[str], options: ReadOptions, origin: Origin) -> Header:
-    def merit(header: Header) -> tuple[int, int]:
-        found = match(header.names, options, origin)
+    @cache  # the rows of data differ only in their values
+    def fields(words: tuple[str, ...]) -> tuple[int, int]:
+        found = match(words, options, origin)
         return sum(field in found for field in REQUIRED), len(found)
 
-    def words(header: Header) -> int:
-        return len({name for name in header.names if name and not _is_value(name)})
+    def words(header: Header) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for name in header.names if name and not _is_value(name)))
+
+    def merit(header: Header) -> tuple[int, int]:
+        return fields(words(header))
 
     worded = [split for split in _splits(lines) if re.search(r"[^\W\d_eE]", lines[split.line - 1])]
     if not worded:
@@ -63,7 +68,7 @@ def _naming_most_fields(lines: Sequence[str], options: ReadOptions, origin: Orig
         )
     # Spaces also split the words of a title, so they count only where they give a whole header.
     worded = [header for header in worded if header.delimiter != " " or merit(header)[0] == len(REQUIRED)] or worded
-    return max(worded, key=lambda header: (merit(header), header.delimiter != " ", words(header)))
+    return max(worded, key=lambda header: (merit(header), header.delimiter != " ", len(words(header))))
 
 
 def _above_numbers(lines: Sequence[str], numbers: Sequence[int], origin: Origin) -> Header:

@@ -6,8 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 
+from cuorl_lightning.data.formats.arrow import to_numpy
+
+_START = "SET GLOBAL TimeZone = 'UTC'; SET enable_progress_bar = false;"
 _SETTINGS = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -38,38 +42,66 @@ _TIMES = r"""
         THEN try_cast(text AS TIMESTAMPTZ)::TIMESTAMP ELSE try_cast(text AS TIMESTAMP) END);
     CREATE MACRO on_dial(span, half) AS CASE half WHEN '' THEN span ELSE span % 43200 + 43200 * (half = 'pm')::INT END;
     CREATE MACRO clock(part) AS CASE WHEN part.clock = '' THEN 0
-        ELSE on_dial(epoch(try_cast(replace(part.clock, ',', '.') AS INTERVAL)), part.half) END;
+        ELSE on_dial(epoch(try_cast(translate(part.clock, ',', '.') AS INTERVAL)), part.half) END
+        + CASE part.zone WHEN '' THEN 0 ELSE iso_time('1970-01-01 00:00:00' || part.zone) END;
     CREATE MACRO calendar(year, month, day) AS epoch(try_cast(concat_ws('-',
         CASE length(year) WHEN 2 THEN '20' || year ELSE year END,
         coalesce(try_cast(month AS INT), list_position(
             ['jan', 'feb', 'mar', 'apr', 'may', 'jun', 'jul', 'aug', 'sep', 'oct', 'nov', 'dec'], month[:3]), 0),
         day) AS DATE));
     CREATE MACRO written(text) AS list_transform(
-        [regexp_extract(lower(trim(text)), '^(?:(\w+)[-./ ]+(\w+)[-./, ]+(\d+)(?:[, ]+|$))?(\d+:[\d:.,]+)? ?([ap]m)?$',
-            ['first', 'second', 'year', 'clock', 'half'])],
-        lambda part: CASE WHEN part.year <> '' THEN [
+        [regexp_extract(lower(trim(text)),
+            '^(?:(?:mon|tue|wed|thu|fri|sat|sun)\pL*[., ]+)?' ||
+            '(?:(\d+|\pL+)[-./ ]*(\d+|\pL+)[-./, ]*(\d+)\.?(?:[,:_t ]+|$))?(\d+:[\d:.,]+)?\pZ?([ap]m)?' ||
+            ' ?(?:z|[a-z]{3,4})?([-+][\d:]+)?$', ['first', 'second', 'year', 'clock', 'half', 'zone'])],
+        lambda part: CASE WHEN length(part.first) = 4 AND part.first < 'a'
+                THEN twice(calendar(part.first, part.second, part.year) + clock(part))
+            WHEN part.year <> '' THEN [
                 calendar(part.year, part.second, part.first) + clock(part),
                 calendar(part.year, part.first, part.second) + clock(part)]
             WHEN part.clock <> '' THEN twice(clock(part)) END)[1];
-    CREATE MACRO seconds(text) AS CASE WHEN regexp_matches(text, '^\s*\d{4}[-/]\d') THEN twice(iso_time(text))
+    CREATE MACRO packed(text) AS epoch(try_strptime(regexp_replace(text, '\D', '', 'g'), '%Y%m%d%H%M%S'));
+    CREATE MACRO seconds(text) AS CASE
+        WHEN regexp_matches(text, '^\s*\d{4}[-/]\d') AND iso_time(text) IS NOT NULL THEN twice(iso_time(text))
+        WHEN regexp_matches(text, '^20\d{6}[T_ ]?\d\d:?\d\d:?\d\dZ?$') THEN twice(packed(text))
+        WHEN regexp_matches(text, '^\s*[-+]?\d*[.,]?\d*([eE][-+]?\d+)?$') THEN twice(number(text))
         WHEN regexp_matches(text, '\d days? \d') THEN twice(epoch(try_cast(text AS INTERVAL)))
         ELSE coalesce(written(text), twice(number(text))) END;
+"""
+_HOURS = r"""
+    regexp_matches(cell, '^[^:]*\d:[0-5]\d:[0-5]\d([^:\d]|$)') AS splits,
+    CASE WHEN splits THEN cell[:colon] || '00:00' || cell[colon + 6:] ELSE cell END AS hour,
+    CASE WHEN splits THEN 60 * cell[colon + 1:colon + 2]::INT + cell[colon + 4:colon + 5]::INT ELSE 0 END AS past
 """
 
 
 @contextmanager
-def connect(files: bool = True) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A database in memory, which downloads and writes nothing. Its errors become ValueError."""
+def connect(reads: bool = True) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A database in memory, which downloads and writes nothing. Its errors become ValueError.
+
+    One that `reads` may open files and has the functions above. Users' expressions run in one that does not.
+    """
     try:
-        with duckdb.connect(config=_SETTINGS | {"enable_external_access": files}) as database:  # type: ignore[arg-type]
-            yield database.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false;" + _CELLS + _TIMES)
+        with duckdb.connect(config=_SETTINGS | {"enable_external_access": reads}) as database:  # type: ignore[arg-type]
+            yield database.execute(_START + (_CELLS + _TIMES) * reads)
     except duckdb.Error as error:
         raise ValueError(str(error).partition("\n\n")[0]) from error
 
 
 def of_texts(database: duckdb.DuckDBPyConnection, macro: str, texts: pa.Array) -> pa.Array:
-    cells = database.from_arrow(pa.table({"cell": texts.cast(pa.string()).fill_null("")}))
-    return cells.project(f"{macro}(cell)").to_arrow_table()[0].combine_chunks()
+    return _cells(database, texts).project(f"{macro}(cell)").to_arrow_table()[0].combine_chunks()
+
+
+def seconds_of(database: duckdb.DuckDBPyConnection, texts: pa.Array) -> np.ndarray:
+    """[rows, 2]. Reading a date is slow, so each hour is read once, and the minutes and seconds are added."""
+    parts = _cells(database, texts).project("cell, strpos(cell, ':') AS colon").project(_HOURS).to_arrow_table()
+    hours = parts["hour"].combine_chunks().dictionary_encode()
+    readings = to_numpy(of_texts(database, "seconds", hours.dictionary))
+    return np.asarray(readings[to_numpy(hours.indices)] + to_numpy(parts["past"])[:, None])
+
+
+def _cells(database: duckdb.DuckDBPyConnection, texts: pa.Array) -> duckdb.DuckDBPyRelation:
+    return database.from_arrow(pa.table({"cell": texts.cast(pa.string()).fill_null("")}))
 
 
 def identifier(name: str) -> str:
