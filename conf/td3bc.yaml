@@ -11,3 +11,15 @@ for_task:
     data: {reward_scale: 1.0}
   antmaze:
     data: {reward_scale: 1.0, reward_shift: -1}
+  process:  # ours, for a plant's log
+    updates: 20000
+    model.init_args:
+      hidden: [64, 64]  # larger networks fit the noise of a log this size
+      layer_norm: true
+      outlier_error: 0.5
+      alpha: 1.0
+      discount: 0.98
+      polyak: 0.02
+      target_noise: 0.05
+      actor_rate: 1.0e-4
+    data: {move_cost: 7.0}

@@ -73,6 +73,20 @@ def test_training_sees_moves_and_no_command_exceeds_the_limit():
         policy.act([0, 0])
 
 
+def test_a_move_costs_its_share_of_the_range():
+    plain, charged = (train(make("td3bc"), history=1, move_cost=cost).data for cost in (0, 6))
+    rows, actions = torch.tensor([0, 1]), plain.dataset.actions
+    charge = plain.transitions.rewards(rows) - charged.transitions.rewards(rows)
+    np.testing.assert_allclose(charge, [0, 6 * np.abs(actions[1] - actions[0]).mean() / 4], atol=1e-6)
+
+
+def test_the_pull_to_the_logged_action_is_the_same_under_any_limit():
+    for limit in (0.5, 2):
+        model = train(make("td3bc", seeds=(0, 1)), max_move=limit)
+        move = torch.full((2, 1, 2), 0.4 / limit)  # a tenth of the range
+        np.testing.assert_allclose(model.squared_distance(move, 0 * move), np.full((2, 1, 2), 0.04), rtol=1e-5)
+
+
 def test_a_history_reveals_what_one_observation_hides():
     """The right action is the observation of two steps ago."""
     signal = np.random.default_rng(0).uniform(-1, 1, 3002)
@@ -93,6 +107,7 @@ def test_rollouts_keep_to_the_limit_and_report_travel(tmp_path):
     ("settings", "message"),
     [
         ({"history": 10**6}, "between 0 and 256"),
+        ({"move_cost": 1}, "needs a history or max_move"),
         ({"max_move": 0}, "above 0"),
         ({"max_move": [1, 2, 3]}, "each of the 2"),
         ({"max_move": {"valve": 1}}, "names 'valve'"),

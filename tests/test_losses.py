@@ -12,7 +12,7 @@ from torchrl.modules import IndependentNormal, ProbabilisticActor, TanhNormal
 from torchrl.objectives import CQLLoss, IQLLoss, TD3BCLoss
 
 from cuorl_lightning.engine import Batch
-from cuorl_lightning.engine.losses import advantage_weight
+from cuorl_lightning.engine.losses import advantage_weight, huber_loss
 from cuorl_lightning.networks import Blueprint
 from cuorl_lightning.spaces import Spaces
 from tests.toy import make
@@ -110,6 +110,7 @@ def close(ours, reference):
 
 def test_td3bc_matches_torchrl(monkeypatch):
     model, batch = built("td3bc", target_noise=0.4)
+    model.target_actor.head.bias.data += 1  # so that some noisy actions leave the range
     actor, target = (
         TensorDictModule(Plain(each, then=torch.tanh), ["observation"], ["action"])
         for each in (model.actor, model.target_actor)
@@ -186,9 +187,10 @@ def test_cql_matches_torchrl(algorithm, monkeypatch):
     close(losses[model.entropy_weight].mean(), reference["loss_alpha"])
 
 
-def test_cql_in_a_maze_backs_up_clips_and_multiplies_as_corl_does():
+@pytest.mark.parametrize("max_backup", [True, False])
+def test_cql_backs_up_clips_and_multiplies_as_corl_does(max_backup):
     """With different noise for each sample, which the comparison with TorchRL cannot have."""
-    model, batch = built("cql-antmaze", conservatism=5.0)
+    model, batch = built("cql-antmaze", conservatism=5.0, max_backup=max_backup)
     model.target_critic.layers[0].weight.data[:, :, OBSERVATIONS:] *= 20  # so that the critics disagree on actions
     s, a, r, following, discount, _ = columns(batch)
     noise = batch.noise[0].double().numpy().transpose(1, 0, 2)
@@ -200,7 +202,8 @@ def test_cql_in_a_maze_backs_up_clips_and_multiplies_as_corl_does():
 
     uniform = np.vectorize(math.erf)(noise[:3] / 2**0.5), np.full((3, ROWS), np.log(0.5**ACTIONS))
     proposals = uniform, drawn(s, noise[3:6]), drawn(following, noise[6:9])
-    target = r + discount * np.max([lower_value(model.target_critic, np.c_[following, b]) for b in proposals[2][0]], 0)
+    candidates = proposals[2][0][: 3 if max_backup else 1]
+    target = r + discount * np.max([lower_value(model.target_critic, np.c_[following, b]) for b in candidates], 0)
     multiplier, errors, gaps = model.multiplier.log.exp().item(), [], []
     for member in (0, 1):
         logged = array(model.critic, s, a, member=member)
@@ -213,6 +216,8 @@ def test_cql_in_a_maze_backs_up_clips_and_multiplies_as_corl_does():
     losses = Recorder(model, batch).losses
     close(losses[model.critic], np.sum(errors + penalties, 0))
     close(losses[model.multiplier], -penalties.mean(0))
+    close(model.act(batch.observation), mode := drawn(s, 0 * noise[0])[0])
+    close(model.state_value(batch.observation), lower_value(model.critic, np.c_[s, mode]))
 
 
 RATES = {"actor_rate": 1, "critic_rate": 2, "polyak": 0.5}
@@ -236,6 +241,13 @@ AFTER_VALUE = [("guide", 2, "cosine"), ("target_value", "value", 0.5), ("execute
 )
 def test_networks_step_in_order_each_at_its_own_rate(algorithm, settings, phase, calls):
     assert Recorder(*built(algorithm, **settings), phase=phase).calls == calls
+
+
+def test_outlying_errors_count_as_in_hubers_loss():
+    errors = torch.linspace(-2, 2, 11)
+    close(huber_loss(errors, 0.5), 2 * nn.functional.huber_loss(errors, 0 * errors, reduction="none", delta=0.5))
+    model, batch = built("td3bc", outlier_error=0.01)
+    assert Recorder(model, batch).losses[model.critic].max() < 0.2
 
 
 def test_weights_are_capped_and_pass_no_gradient():
@@ -347,8 +359,8 @@ def test_values_and_guides_see_a_sine_and_a_cosine_per_wavelength():
 def test_rebrac_penalises_both_actor_and_target():
     model, batch = built("rebrac", actor_penalty=0.3, critic_penalty=0.2)
     logged_next = torch.rand(1, ROWS, ACTIONS)
-    batch.extra.update(next_action=logged_next, has_next_action=batch.has_next)
-    s, a, r, following, discount, known = columns(batch)
+    batch.extra.update(next_action=logged_next, has_next_action=(torch.arange(ROWS) % 3 > 0)[None])
+    (s, a, r, following, discount, _), known = columns(batch), np.arange(ROWS) % 3 > 0
     noise = np.clip(0.2 * batch.noise[0].numpy(), -0.5, 0.5)
     next_action = np.clip(np.tanh(array(model.target_actor, following)) + noise, -1, 1)
     next_value = lower_value(model.target_critic, np.hstack([following, next_action]))

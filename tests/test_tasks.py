@@ -68,6 +68,11 @@ def test_a_name_changes_no_setting_and_unknown_data_is_scaled(preset, settings):
     assert plain["data"]["normalise_observations"]
 
 
+def test_a_reward_expression_and_a_memory_make_a_process(settings):
+    plant = "--config=td3bc", "--data.source=a.csv", "--data.reward=-abs(x)"
+    assert settings(*plant)["data"]["move_cost"] == 0 < settings(*plant, "--data.max_move=5")["data"]["move_cost"]
+
+
 def test_a_users_copy_of_a_maze_gets_our_method(settings):
     ours = settings("--config=dualpor_antmaze", "--data.source=bundled:antmaze-large-play", "--model.jitter=0.25")
     copy = settings(

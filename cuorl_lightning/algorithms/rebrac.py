@@ -28,10 +28,12 @@ class ReBRAC(TD3BC):
         return [*super().transforms(), next_logged_action]
 
     def next_value(self, batch: Batch, next_action: Tensor) -> Tensor:
-        distance = (next_action - batch.extra["next_action"]).square().sum(-1) * batch.extra["has_next_action"]
+        distance = (
+            self.squared_distance(next_action, batch.extra["next_action"]).sum(-1) * batch.extra["has_next_action"]
+        )
         return super().next_value(batch, next_action) - self.critic_penalty * distance
 
     def actor_loss(self, batch: Batch, action: Tensor) -> Tensor:
         value = self.critic(batch.observation, action).amin(1)
-        distance = (action - batch.action).square().sum(-1)
+        distance = self.squared_distance(action, batch.action).sum(-1)
         return self.actor_penalty * distance - self.alpha * value / batch.mean(value.abs())

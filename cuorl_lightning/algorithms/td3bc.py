@@ -4,7 +4,7 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.base import ValueBased
 from cuorl_lightning.engine import Batch, Step
-from cuorl_lightning.engine.losses import bellman_error, imitation_error
+from cuorl_lightning.engine.losses import bellman_error, huber_loss, imitation_error
 from cuorl_lightning.networks import MLP, Blueprint, Critics, frozen_copy
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive, Widths
 
@@ -22,6 +22,8 @@ class TD3BC(ValueBased):
         actor_rate: The actor's learning rate.
         critic_rate: The critics' learning rate.
         layer_norm: Whether the critics have layer normalisation.
+        outlier_error: If set, larger Bellman errors count linearly (Huber's loss), so that what no action causes,
+            such as a change of set point, does not drown what actions do.
     """
 
     hidden: Widths = (256, 256)
@@ -33,6 +35,7 @@ class TD3BC(ValueBased):
     actor_rate: Positive = 3e-4
     critic_rate: Positive = 3e-4
     layer_norm: bool = False
+    outlier_error: float | None = None
 
     @property
     def period(self) -> int:
@@ -46,6 +49,8 @@ class TD3BC(ValueBased):
         self.actor = MLP(blueprint, observations, self.hidden, actions)
         self.critic = Critics(blueprint, observations + actions, self.hidden, norm=self.layer_norm)
         self.target_actor, self.target_critic = frozen_copy(self.actor), frozen_copy(self.critic)
+        share = blueprint.spaces.move_share
+        self.move_share = None if share is None else blueprint.fixed(share[None])
 
     def update(self, batch: Batch, step: Step) -> None:
         values = self.critic(batch.observation, batch.action)
@@ -61,14 +66,18 @@ class TD3BC(ValueBased):
     def critic_loss(self, batch: Batch, values: Tensor) -> Tensor:
         noise = (self.target_noise * batch.noise).clamp(-self.noise_clip, self.noise_clip)
         next_action = (self.reference_action(batch.next_observation) + noise).clamp(-1, 1)
-        return bellman_error(values, batch, self.next_value(batch, next_action)).square().sum(1)
+        return huber_loss(bellman_error(values, batch, self.next_value(batch, next_action)), self.outlier_error).sum(1)
 
     def next_value(self, batch: Batch, next_action: Tensor) -> Tensor:
         return self.target_critic(batch.next_observation, next_action).amin(1)
 
     def actor_loss(self, batch: Batch, action: Tensor) -> Tensor:
         value = self.critic(batch.observation, action, members=slice(1)).squeeze(1)
-        return imitation_error(action, batch) - self.alpha * value / batch.mean(value.abs())
+        return self.squared_distance(action, batch.action).mean(-1) - self.alpha * value / batch.mean(value.abs())
+
+    def squared_distance(self, action: Tensor, logged: Tensor) -> Tensor:
+        """Per action, and in the logged range's units, so that α means the same under any move limit."""
+        return (action - logged if self.move_share is None else (action - logged) * self.move_share).square()
 
     def act(self, observation: Tensor) -> Tensor:
         return self.actor(observation).tanh()

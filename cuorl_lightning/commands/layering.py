@@ -12,7 +12,7 @@ from yaml import YAMLError
 from cuorl_lightning import upgrades
 from cuorl_lightning.config.presets import find_config, is_preset
 from cuorl_lightning.errors import UserError, cause_of
-from cuorl_lightning.sources.identity import identify, matches
+from cuorl_lightning.sources.identity import PROCESS, identify, matches
 from cuorl_lightning.system.storage import check_version
 from cuorl_lightning.training.run_folder import IDENTITY_VERSION, RunFolder
 
@@ -46,6 +46,8 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
     sources = found.data.source if isinstance(found.data.source, list) else [found.data.source]
     conditional = any(config.content.get("for_task") for config in configs)
     words = identify([str(source) for source in sources], str(found.data.env)) if conditional else frozenset()
+    if found.data.reward and (found.data.history or found.data.max_move is not None):
+        words |= {PROCESS}  # a plant's log, for a controller with a memory
     begun = RunFolder(Path(found.run_dir).expanduser()).first_format_identity() if found.run_dir else None
 
     result, applied = ["--data.rules=1", "--data.reward_scale=1.0"] if begun else [], dict[str, Any]()

@@ -13,6 +13,13 @@ def bellman_error(values: Tensor, batch: Batch, next_value: Tensor) -> Tensor:
     return (batch.reward + batch.discount * next_value.detach()).unsqueeze(1) - values
 
 
+def huber_loss(error: Tensor, beyond: float | None) -> Tensor:
+    """The squared error, continued as a straight line beyond this size."""
+    if beyond is None:
+        return error.square()
+    return torch.where(error.abs() < beyond, error.square(), beyond * (2 * error.abs() - beyond))
+
+
 def expectile_loss(error: Tensor, expectile: float) -> Tensor:
     return torch.where(error > 0, expectile, 1 - expectile) * error.square()
 

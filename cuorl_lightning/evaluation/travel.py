@@ -18,7 +18,7 @@ def logged_travel(episodes: Episodes) -> list[float]:
 
 
 def travel_on_log(policy: Policy, episodes: Episodes) -> list[float]:
-    """What the policy would command at the logged steps. The plant does not answer, so this is only a guide."""
+    """How the policy's command changes along logged steps. The plant does not answer, so this is only a guide."""
     transitions, rows = episodes.transitions, _later_rows(episodes)
     policy = copy.deepcopy(policy).to(transitions.device)
 
@@ -27,7 +27,7 @@ def travel_on_log(policy: Policy, episodes: Episodes) -> list[float]:
             policy.agent.act(transitions.observations(at)[None])[0], transitions.last_actions(at)
         )
 
-    return _mean_size(command(rows) - (transitions.last_actions(rows) if policy.memory_size else command(rows - 1)))
+    return _mean_size(command(rows) - command(rows - 1))
 
 
 def _later_rows(episodes: Episodes) -> Tensor:

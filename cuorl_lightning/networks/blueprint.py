@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.system.streams import stream
@@ -23,3 +23,7 @@ class Blueprint:
 
     def constant(self, *shape: int, value: float = 0.0) -> nn.Parameter:
         return nn.Parameter(torch.full((len(self._streams), *shape), value))
+
+    def fixed(self, values: Tensor) -> nn.Parameter:
+        """The same values for each seed, which are stored with the weights and never learn."""
+        return nn.Parameter(values.expand(len(self._streams), *values.shape).clone(), requires_grad=False)

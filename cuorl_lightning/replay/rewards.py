@@ -18,6 +18,7 @@ class RewardScale(NamedTuple):
     factor: float = 1.0
     shift: float = 0.0
     origin: float = 0.0  # the logged reward that counts as neither good nor bad, where returns are compared
+    move_cost: float = 0.0  # subtracted for each whole range that the actions travel, on average
 
     def of(self, rewards: Tensor) -> Tensor:
         return (rewards * self.factor + self.shift).float()

@@ -85,7 +85,11 @@ class Transitions:
         return take(self.raw_actions, torch.maximum(rows - 1, self.episode_bounds(rows)[0]))
 
     def rewards(self, rows: Tensor) -> Tensor:
-        return self.reward_scale.of(take(self.raw_rewards, rows))
+        rewards, cost = self.reward_scale.of(take(self.raw_rewards, rows)), self.reward_scale.move_cost
+        if not cost:
+            return rewards
+        travel = (take(self.raw_actions, rows) - self.last_actions(rows)).abs() / (2 * self.spaces.action.spread)
+        return rewards - cost * travel.mean(-1).float()
 
     def episode_bounds(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """The first row of each row's episode, and the row after its last."""

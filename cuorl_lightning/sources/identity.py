@@ -12,6 +12,7 @@ from cuorl_lightning.sources import d4rl, minari, without_size
 
 Words = frozenset[str]
 
+PROCESS = "process"  # not a task, but a kind of data: see `layering`
 ROBOTS = ("hopper", "walker2d", "halfcheetah")
 MAZES = ("umaze", "medium", "large")
 _TASKS = {robot: Words({"locomotion", robot}) for robot in ROBOTS}
@@ -20,7 +21,7 @@ _VARIANTS = ("random", "simple", "medium", "expert", "medium-replay", "medium-ex
 _DATASET = re.compile(rf"({'|'.join(_TASKS)})(?:-({'|'.join(_VARIANTS)}))?")
 _ENV = re.compile(rf"(?:[\w.]+:)?(?:cuorl/)?({'|'.join(_TASKS)})(?:-diverse-gr?)?-v\d+")
 _PUBLISHERS = {"d4rl": "d4rl", "mujoco": "minari", "cuorl": "bundled"}  # by Minari namespace
-VOCABULARY = Words({*_VARIANTS, *_PUBLISHERS.values()}).union(*_TASKS.values())
+VOCABULARY = Words({PROCESS, *_VARIANTS, *_PUBLISHERS.values()}).union(*_TASKS.values())
 
 
 def identify(sources: Sequence[str], env: str | None = None) -> Words:

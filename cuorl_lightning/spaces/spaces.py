@@ -21,7 +21,7 @@ class Spaces(nn.Module):
         # What a deployed policy is given, and what its networks see.
         self.input_names = formulas.inputs if formulas else observation.names
         self.input_size = len(formulas.inputs) if formulas else observation.size
-        self.seen_size = history.seen_size if history else observation.size
+        self.seen_size = history.seen_size(observation, action) if history else observation.size
 
     @classmethod
     def of(
@@ -37,7 +37,7 @@ class Spaces(nn.Module):
         labels = data.observation_names, data.observation_keys
         observation = Space.standardising(data.observations, counted if normalise_observations else None, *labels)
         action = Space.spanning(data.actions, data.action_names)
-        past = History.of(data, observation, action, history, max_move) if history or max_move is not None else None
+        past = History.of(history, max_move, action) if history or max_move is not None else None
         return cls(observation, action, past, Formulas(data.input_names, data.formulas) if data.formulas else None)
 
     @classmethod
@@ -45,6 +45,12 @@ class Spaces(nn.Module):
         """For learning where there is no data to measure: values stay as they are."""
         observation, action = (np.array([[-1] * n, [1] * n], np.float32) for n in (observation_size, action_size))
         return cls(Space.spanning(observation), Space.spanning(action))
+
+    @property
+    def move_share(self) -> Tensor | None:
+        """Under a move limit: a network's action of 1, in the units in which the logged range is [-1, 1]."""
+        limit = None if self.history is None else self.history.limit
+        return None if limit is None else (limit / self.action.spread).float()
 
     def raw_action(self, unit: Tensor, last: Tensor) -> Tensor:
         """What a network's action in [-1, 1] commands after the raw action `last`.

@@ -24,7 +24,7 @@ from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.replay import Episodes, Replay, Transform, Transitions
 from cuorl_lightning.replay.replay import block_sizes
 from cuorl_lightning.replay.rewards import RewardFactor, RewardScale, reward_scale
-from cuorl_lightning.settings import Count, Fraction, Settings
+from cuorl_lightning.settings import Count, Fraction, NonNegative, Settings
 from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.spaces.history import MaxMove
 from cuorl_lightning.system.messages import say
@@ -67,6 +67,7 @@ class OfflineData(Settings, LightningDataModule):
         failed_readings: `keep` takes every finite value as true; `drop` also leaves out rewards that are in doubt.
         history: How many past steps the policy sees, for dead time and unmeasured state.
         max_move: The most that an action may change per step, in its own units: a number, a list, or one per name.
+        move_cost: What a move across the whole range costs, against rewards of size 1. Needs a history or a limit.
         rules: The version of the rules for reading. A stored run keeps those that it began with.
     """
 
@@ -87,6 +88,7 @@ class OfflineData(Settings, LightningDataModule):
     failed_readings: FailedReadings = "auto"
     history: int = 0
     max_move: MaxMove = None
+    move_cost: NonNegative = 0.0
     rules: Literal[1, 2] = 2
 
     @cached_property
@@ -118,7 +120,9 @@ class OfflineData(Settings, LightningDataModule):
             say(f"Note: {note}")
         self.plan = self.curriculum or Curriculum()
         self.stage, self.uses = 0, torch.zeros(0)
-        rewards = reward_scale(self.dataset, self.reward_scale, self.reward_shift)
+        if self.move_cost and not self.history and self.max_move is None:
+            raise UserError("move_cost needs a history or max_move, so that the policy knows its last action.")
+        rewards = reward_scale(self.dataset, self.reward_scale, self.reward_shift)._replace(move_cost=self.move_cost)
         self._lay_out(machine.training_device(self.trainer), rewards)
         if rewards[:2] != (1, 0):
             say(f"Training on the reward {rewards}.")
