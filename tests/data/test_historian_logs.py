@@ -106,6 +106,15 @@ def test_an_hour_that_was_sorted_into_its_repeat_is_left_out(table, read):
     data = read(table.sort_values("Timestamp"))
     assert_rows(data, table, lost=range(359, 1080))
     assert "720 rows share their time" in data.notes[0]
+    short = table[200:1300].reset_index(drop=True)
+    assert_rows(read(short.sort_values("Timestamp")), short, lost=range(159, 880))
+
+
+def test_a_row_without_a_time_is_left_out(table, read):
+    average = pd.DataFrame([{"Timestamp": "Average", **table[[PV, SP, OP]].mean()}])
+    written = table.assign(Timestamp=TIMES.strftime("%Y-%m-%d\N{NO-BREAK SPACE}%X"))
+    written.loc[40, "Timestamp"] = ""
+    assert_rows(read(pd.concat([written, average])), table, lost=[39, 40])
 
 
 def test_rows_with_one_time(table, read):

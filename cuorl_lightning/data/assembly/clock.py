@@ -48,7 +48,8 @@ def keep_one_period(log: Log, strict: bool) -> None:
     if not (within & (intervals > 0)).any():
         return
     shared = within & (intervals == 0)
-    if np.count_nonzero(shared) > _MOST_SHARED * len(log):
+    parts = np.array_split(shared, min(10, len(shared) // 4 + 1))
+    if shared.mean() > _MOST_SHARED and all(part.any() for part in parts):  # and not just in one repeated hour
         _refuse_interleaved(log, int(shared.argmax()), round(len(log) / np.count_nonzero(intervals)))
         log.notes.append(f"Many rows share their time in {column}, so they keep the file's order.")
         return
@@ -75,10 +76,13 @@ def keep_one_period(log: Log, strict: bool) -> None:
 def _drop_rivals(log: Log, shared: np.ndarray) -> None:
     """Nothing tells which of two rows with one time is true, or in which pass of a repeated hour it belongs."""
     rivals = np.append(shared, False) | np.append(False, shared)
+    first = log.origin.cell("time", log.source_row(int(rivals.argmax())))
+    if rivals.mean() > 0.75:
+        raise log.origin.error(f"most rows share their time with a row of other values, from {first} on.")
     count = log.account.leave_out("share their time with a different row", rivals)
     log.notes.append(
         f"{count:,} rows share their time with a row of other values, as in the hour when summer time ends, and are "
-        f"left out. The first is {log.origin.cell('time', log.source_row(int(rivals.argmax())))}."
+        f"left out. The first is {first}."
     )
     log.keep(~rivals)
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cuorl_lightning.data.account import DATES
+from cuorl_lightning.data.assembly.clock import runs_on
 from cuorl_lightning.data.assembly.ordering import gaps_in
 from cuorl_lightning.data.log import Log
 
@@ -42,7 +43,7 @@ def settle(log: Log, key: str | None, dates_matter: bool) -> None:
     if key in _READINGS:
         readings = readings[:, _READINGS[key], None]
     unread = np.count_nonzero(~np.isfinite(readings), axis=0)
-    time, column = readings[:, unread.argmin()], log.origin.column("time")
+    time = readings[:, unread.argmin()]
     known = np.isfinite(time)
     if unread.min() > _MOST_UNREAD * len(log):
         problem = f"{log.origin.cell('time', int(known.argmin()))} is neither a date nor seconds"
@@ -59,10 +60,21 @@ def settle(log: Log, key: str | None, dates_matter: bool) -> None:
                 f"{log.origin.cell('time', int(differ.argmax()))} could have the day or the month first. In the column "
                 f"map, write time_day_first: {names if names[1:] else names[0]} in place of time, or time_month_first."
             )
-    if not known.all():
-        log.notes.append(f"{unread.min():,} row(s) have no time in {column}, and stay between their neighbours.")
-        time = np.interp(np.arange(len(log)), np.flatnonzero(known), time[known])
     log.rows["time"] = in_seconds(time)
+    if not known.all():
+        _settle_unknown(log, known)
+
+
+def _settle_unknown(log: Log, known: np.ndarray) -> None:
+    """In a running process such a row may be anything, as a row of totals is. Elsewhere, flags give it a place."""
+    problem = f"{np.count_nonzero(~known):,} row(s) have no time in {log.origin.column('time')}"
+    if runs_on(log) and "episode" not in log.rows:
+        log.notes.append(f"{problem}, and are left out.")
+        log.account.leave_out("have no time", ~known)
+        log.keep(known, leaves_gaps=False)
+    else:
+        log.notes.append(f"{problem}, and stay between their neighbours.")
+        log.rows["time"] = np.interp(np.arange(len(log)), np.flatnonzero(known), log.rows["time"][known])
 
 
 def in_seconds(time: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cuorl_lightning.data.formats.arrow import to_numpy
 
@@ -52,7 +53,7 @@ _TIMES = r"""
     CREATE MACRO written(text) AS list_transform(
         [regexp_extract(lower(trim(text)),
             '^(?:(?:mon|tue|wed|thu|fri|sat|sun)\pL*[., ]+)?' ||
-            '(?:(\d+|\pL+)[-./ ]*(\d+|\pL+)[-./, ]*(\d+)\.?(?:[,:_t ]+|$))?(\d+:[\d:.,]+)?\pZ?([ap]m)?' ||
+            '(?:(\d+|\pL+)[-./ ]*(\d+|\pL+)[-./, ]*(\d+)\.?(?:[,:_t ]+|$))?(\d+:[\d:.,]+)? ?([ap]m)?' ||
             ' ?(?:z|[a-z]{3,4})?([-+][\d:]+)?$', ['first', 'second', 'year', 'clock', 'half', 'zone'])],
         lambda part: CASE WHEN length(part.first) = 4 AND part.first < 'a'
                 THEN twice(calendar(part.first, part.second, part.year) + clock(part))
@@ -96,7 +97,7 @@ def seconds_of(database: duckdb.DuckDBPyConnection, texts: pa.Array) -> np.ndarr
     """[rows, 2]. Reading a date is slow, so each hour is read once, and the minutes and seconds are added."""
     parts = _cells(database, texts).project("cell, strpos(cell, ':') AS colon").project(_HOURS).to_arrow_table()
     hours = parts["hour"].combine_chunks().dictionary_encode()
-    readings = to_numpy(of_texts(database, "seconds", hours.dictionary))
+    readings = to_numpy(of_texts(database, "seconds", pc.replace_substring_regex(hours.dictionary, r"\pZ", " ")))
     return np.asarray(readings[to_numpy(hours.indices)] + to_numpy(parts["past"])[:, None])
 
 
