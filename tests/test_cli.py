@@ -120,7 +120,8 @@ def settings(capsys, *arguments):
 def test_each_config_trains_on_any_data_and_has_full_size_settings(preset, point_file, tmp_path, capsys):
     main(fit_arguments(point_file, tmp_path, "--updates=4", f"--data.env={GOALS_ENV}", config=preset))
     assert "Score" in capsys.readouterr().out
-    for source in () if "_goals" in preset else ("d4rl:hopper-medium-v2", "d4rl:antmaze-large-play-v2"):
+    takes_goal = Policy.load(tmp_path / "policies" / "seed_0.pt").agent.takes_goal  # D4RL has no list of goals
+    for source in () if takes_goal else ("d4rl:hopper-medium-v2", "d4rl:antmaze-large-play-v2"):
         assert settings(capsys, "--config", preset, "--data.source", source)["updates"] >= 100_000
 
 

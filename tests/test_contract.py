@@ -20,7 +20,7 @@ from tests.toy import ALGORITHMS, CASES, act, assert_same, make, train
 
 every_case = pytest.mark.parametrize(("algorithm", "curriculum"), CASES)
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
-COVERED_BY_A_VARIANT = ("cql", "por", "dual-por", "rvs-goal")  # compiling takes a while
+COVERED_BY_A_VARIANT = ("cql", "por", "dual-por", "rvs-goal", "gcbc")  # compiling takes a while
 
 
 @every_case
@@ -139,6 +139,9 @@ LESSONS = {  # settings, and expert episodes; the methods that learn values see 
     "dual-por": (GUIDED | {"alpha": 20}, 0),
     "waypoint-por": (GUIDED | {"alpha": 20}, 0),
     "compass-por": ({"policy_rate": 1e-2, "goals": 8}, 0),
+    "hindsight-por": ({"rate": 1e-2}, 0),
+    "gcbc": ({"rate": 1e-2}, 150),
+    "hiql": ({"rate": 3e-3, "discount": 0.8, "polyak": 0.05, "temperature": 5}, 0),
 }
 
 
@@ -178,7 +181,7 @@ def test_it_records_its_imitation_error_and_any_values_and_weights(algorithm):
     names = {name.partition("/")[0] for name in records}
     assert "imitation_error" in names
     assert bool(names & {"q", "value"}) == (isinstance(model, ValueBased) or hasattr(model, "value"))
-    assert ("weight" in names) == ("por" in algorithm or algorithm == "iql")
+    assert ("weight" in names) == ("por" in algorithm or "iql" in algorithm)
     assert all(records[f"{name}/mean"] < records[f"{name}/max"] for name in names)
 
 

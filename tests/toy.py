@@ -11,7 +11,21 @@ import torch
 from lightning import Trainer
 
 from cuorl_lightning import OfflineData, from_arrays
-from cuorl_lightning.algorithms import BC, CQL, IQL, POR, TD3BC, CompassPOR, DualPOR, ReBRAC, RvS, WaypointPOR
+from cuorl_lightning.algorithms import (
+    BC,
+    CQL,
+    GCBC,
+    HIQL,
+    IQL,
+    POR,
+    TD3BC,
+    CompassPOR,
+    DualPOR,
+    HindsightPOR,
+    ReBRAC,
+    RvS,
+    WaypointPOR,
+)
 from cuorl_lightning.cli import main
 from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, Selection, Weighting
 
@@ -36,6 +50,9 @@ ALGORITHMS = {
     "dual-por": (DualPOR, {"execute_hidden": SMALL}),
     "waypoint-por": (WaypointPOR, {"execute_hidden": SMALL, "horizon": 2, "position": (1, 0)} | MAZE_SWITCHES),
     "compass-por": (CompassPOR, {"execute_hidden": SMALL, "horizon": 3, "waypoint": 2, "guides": 4, "code_size": 4}),
+    "hindsight-por": (HindsightPOR, {"value_hidden": SMALL, "execute_hidden": SMALL, "horizon": 2, "goal_steps": 4}),
+    "gcbc": (GCBC, {}),
+    "hiql": (HIQL, {"horizon": 2, "code_size": 4, "random_goals": 0.5}),
 }
 TAKE_GOALS = [name for name, (cls, _) in ALGORITHMS.items() if cls.takes_goal]
 CURRICULA = {

@@ -5,6 +5,9 @@ from cuorl_lightning.algorithms.bc import BC
 from cuorl_lightning.algorithms.compass_por import CompassPOR
 from cuorl_lightning.algorithms.cql import CQL
 from cuorl_lightning.algorithms.dual_por import DualPOR
+from cuorl_lightning.algorithms.gcbc import GCBC
+from cuorl_lightning.algorithms.hindsight_por import HindsightPOR
+from cuorl_lightning.algorithms.hiql import HIQL
 from cuorl_lightning.algorithms.iql import IQL
 from cuorl_lightning.algorithms.por import POR
 from cuorl_lightning.algorithms.rebrac import ReBRAC
@@ -15,12 +18,15 @@ from cuorl_lightning.algorithms.waypoint_por import WaypointPOR
 __all__ = [
     "BC",
     "CQL",
+    "GCBC",
+    "HIQL",
     "IQL",
     "POR",
     "TD3BC",
     "Algorithm",
     "CompassPOR",
     "DualPOR",
+    "HindsightPOR",
     "ReBRAC",
     "RvS",
     "ValueBased",

@@ -68,7 +68,7 @@ class CompassPOR(Algorithm):
         self.execute = MLP(blueprint, 2 * size, self.execute_hidden, blueprint.action_size)
 
     def calibrate(self, transitions: Transitions) -> None:
-        self._paths = Paths(transitions)
+        self._paths = Paths(transitions, cut_at_jumps=True)
         self.reach.copy_(self._paths.reach(self.horizon))
 
     def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
@@ -137,7 +137,7 @@ class CompassPOR(Algorithm):
         here, there, proposed = codes.split([1, 1, self.guides], 2)
         left, cost = distance(here, there), distance(here, proposed).clamp(min=LEAST_COST)
         progress = (left - distance(proposed, there)) / cost  # at most 1, even for an end beyond a wall
-        choice = (progress / self.temperature - 1e3 * (log_shares.exp() < self.least_share)).softmax(-1)
+        choice = ((progress - 100 * (log_shares.exp() < self.least_share)) / self.temperature).softmax(-1)
         waypoint = (choice[..., None] * paths[:, :, :, 0]).sum(2)
         goal_is_nearer = left < (choice * cost).sum(-1, keepdim=True)
         offset = torch.where(goal_is_nearer, (goal - observation) / self.reach, waypoint)

@@ -18,6 +18,7 @@ class Draw:
     noise: Tensor  # standard normal, [updates, seeds, batch, ...]: a transform's only random numbers
     last: Tensor  # the last row that each transition spans
     columns: dict[str, Tensor] = field(default_factory=dict)
+    steps_to: dict[str, Tensor] = field(default_factory=dict)  # how far along the path each hindsight goal lies
 
 
 Transform = Callable[[Draw], None]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cuorl_lightning.data.formats.minari import data_folder, read_metadata
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.sources import d4rl, minari, without_size
+from cuorl_lightning.sources import d4rl, minari, ogbench, without_size
 
 Words = frozenset[str]
 
@@ -17,6 +17,7 @@ ROBOTS = ("hopper", "walker2d", "halfcheetah")
 MAZES = ("umaze", "medium", "large")
 _TASKS = {robot: Words({"locomotion", robot}) for robot in ROBOTS}
 _TASKS |= {f"antmaze-{maze}": Words({"antmaze", f"antmaze-{maze}"}) for maze in MAZES}
+_TASKS["cube-single"] = Words({"cube-single"})
 _VARIANTS = ("random", "simple", "medium", "expert", "medium-replay", "medium-expert", "full-replay", "play", "diverse")
 _DATASET = re.compile(rf"({'|'.join(_TASKS)})(?:-({'|'.join(_VARIANTS)}))?")
 _ENV = re.compile(rf"(?:[\w.]+:)?(?:cuorl/)?({'|'.join(_TASKS)})(?:-diverse-gr?)?-v\d+")
@@ -49,6 +50,8 @@ def matches(condition: str, words: Words) -> bool:
 def _of_source(source: str) -> Words:
     if source.startswith("bundled:"):
         return _of_dataset(source.removeprefix("bundled:"), "bundled")
+    if source.startswith("ogbench:"):
+        return _of_env(ogbench.environment(source) or "")
     path = Path(source).expanduser()
     if official := d4rl.official_name(source) if source.startswith("d4rl:") else d4rl.name_of_file(path):
         return _of_dataset(official.removesuffix("-v2"), "d4rl")

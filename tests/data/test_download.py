@@ -11,15 +11,15 @@ import pytest
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.sources import load
 from cuorl_lightning.system.storage import cache_dir
+from tests.data.test_ogbench_files import write_ogbench
 
 
 @pytest.fixture(autouse=True)
 def server(log, write_hdf5, monkeypatch):
-    content = write_hdf5(log).read_bytes()
-
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests.append(self.path)
+            content = server.content
             if server.fault == "missing" or (server.fault == "flat" and self.path.count("/") > 1):
                 return self.send_error(404)
             self.send_response(200)
@@ -34,8 +34,9 @@ def server(log, write_hdf5, monkeypatch):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.fault = [], None
-        monkeypatch.setenv("CUORL_D4RL_URL", f"http://127.0.0.1:{server.server_port}/")
+        server.requests, server.fault, server.content = [], None, write_hdf5(log).read_bytes()
+        for mirror in ("CUORL_D4RL_URL", "CUORL_OGBENCH_URL"):
+            monkeypatch.setenv(mirror, f"http://127.0.0.1:{server.server_port}/")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -105,3 +106,22 @@ def test_two_processes_share_one_download(server):
     processes = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
     assert len(server.requests) == 1
+
+
+def test_an_ogbench_set_is_downloaded_once_and_again_if_damaged(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    server.content, server.fault = write_ogbench(tmp_path / "served.npz").read_bytes(), "login page"
+    with pytest.raises(UserError, match=r"not an NPZ file.*CUORL_OGBENCH_URL"):
+        load("ogbench:cube-single-play")
+    server.requests, server.fault = [], None
+    assert load("ogbench:cube-single-play").env == load("ogbench:cube-single-play-v0").env == "cube-single-v0"
+    assert server.requests == ["/cube-single-play-v0.npz"]
+    (cache_dir() / "ogbench" / "cube-single-play-v0.npz").write_bytes(b"damaged")
+    assert len(load("ogbench:cube-single-play")) == 2000
+
+
+@pytest.mark.parametrize("name", ["", "../cube-single-play", "visual-cube-single-play", "pointmaze-large"])
+def test_what_is_no_ogbench_set_is_not_asked_for(server, name):
+    with pytest.raises(UserError, match="is not one of OGBench's"):
+        load(f"ogbench:{name}")
+    assert not server.requests
