@@ -20,7 +20,7 @@ from tests.toy import ALGORITHMS, CASES, act, assert_same, make, train
 
 every_case = pytest.mark.parametrize(("algorithm", "curriculum"), CASES)
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
-COVERED_BY_A_VARIANT = ("cql", "por", "dual-por", "rvs-goal", "gcbc")  # compiling takes a while
+ONLY_TRACED = ("cql", "por", "dual-por", "rvs-goal", "gcbc", "hiql")  # compiling takes a while
 
 
 @every_case
@@ -33,7 +33,7 @@ def test_a_seed_alone_equals_that_seed_in_a_pack(algorithm, curriculum):
 
 @pytest.mark.parametrize(
     ("algorithm", "curriculum"),
-    [(name, "weighting" if name == "td3bc" else None) for name in ALGORITHMS if name not in COVERED_BY_A_VARIANT],
+    [(name, "weighting" if name == "td3bc" else None) for name in ALGORITHMS if name not in ONLY_TRACED],
 )
 def test_compiled_equals_eager(algorithm, curriculum):
     eager, compiled = (train(make(algorithm, seeds=(0, 1), compiled=on), curriculum) for on in (False, True))

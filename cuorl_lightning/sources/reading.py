@@ -56,7 +56,7 @@ def _read_again(source: str, path: Path, options: ReadOptions) -> Dataset:
 def _locate(source: str) -> tuple[Path, str]:
     """The local path of a source, and a short label for it."""
     if not source.strip():
-        raise UserError("The data source is empty. Give a path, a Minari id, d4rl:NAME or bundled:NAME.")
+        raise UserError("The data source is empty. Give a path, a Minari id, d4rl:NAME, ogbench:NAME or bundled:NAME.")
     name = source.partition(":")[2]
     if source.startswith("d4rl:"):
         return d4rl.fetch(name), name
@@ -71,7 +71,9 @@ def _locate(source: str) -> tuple[Path, str]:
     if not path.exists():
         if minari.ID.fullmatch(source):
             return minari.fetch(source), source
-        raise UserError(f"{source} does not exist. A source is a path, a Minari id, d4rl:NAME or bundled:NAME.")
+        raise UserError(
+            f"{source} does not exist. A source is a path, a Minari id, d4rl:NAME, ogbench:NAME or bundled:NAME."
+        )
     if folder := data_folder(path):
         folder = folder.resolve()
         return path, (folder.parent if folder.name == "data" else folder).name
