@@ -1,30 +1,20 @@
 """Turns `fit`'s arguments into layers: each config, then its settings for this task, with later ones winning."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jsonargparse import Namespace, get_loader
-from yaml import YAMLError
+from jsonargparse import Namespace
 
-from cuorl_lightning import upgrades
-from cuorl_lightning.config.presets import find_config, is_preset
-from cuorl_lightning.errors import UserError, cause_of
+from cuorl_lightning.commands.configs import Config, as_argument, joined, read_config
+from cuorl_lightning.config.presets import is_preset
+from cuorl_lightning.errors import UserError
 from cuorl_lightning.sources.identity import PROCESS, identify, matches
-from cuorl_lightning.system.storage import check_version
-from cuorl_lightning.training.run_folder import IDENTITY_VERSION, RunFolder
+from cuorl_lightning.training.run_folder import RunFolder
 
 FINDS_THE_TASK = ("data", "run_dir")
 KEPT_DATA_SETTINGS = ("normalise_observations", "reward_scale", "reward_shift", "batch_size")
-
-
-@dataclass(frozen=True)
-class Config:
-    path: Path
-    content: dict[str, Any]
-    argument: str
 
 
 @dataclass(frozen=True)
@@ -35,7 +25,9 @@ class Layers:
 
 
 def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> Layers:
-    given = [_read(each.partition("=")[2]) if each.startswith("--config=") else each for each in _joined(arguments)]
+    given = [
+        read_config(each.partition("=")[2]) if each.startswith("--config=") else each for each in joined(arguments)
+    ]
     configs = [each for each in given if isinstance(each, Config)]
     if any(isinstance(each, str) and each.partition("=")[0].endswith(("-h", "help")) for each in given):
         parse([each.argument if isinstance(each, Config) else each for each in given])  # which prints it and exits
@@ -55,10 +47,10 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
         if isinstance(each, str):
             result.append(each)
         elif begun and (kept := _as_begun(each, begun)):
-            result += [each.argument, _as_argument(kept)]
+            result += [each.argument, as_argument(kept)]
         else:
             sections = {key: value for key, value in each.content.get("for_task", {}).items() if matches(key, words)}
-            result += [each.argument, *map(_as_argument, sections.values())]
+            result += [each.argument, *map(as_argument, sections.values())]
             applied |= {f"{each.path.stem}: {condition}": settings for condition, settings in sections.items()}
     return Layers(result, configs[0].path if configs else None, {"task": sorted(words), "applied": applied})
 
@@ -70,43 +62,6 @@ def described(record: dict[str, Any]) -> str:
     return "No published settings apply to this data, so it gets the general ones."
 
 
-def _joined(arguments: list[str]) -> Iterator[str]:
-    """Each option and its value as one word."""
-    words = ["--config" if word == "-c" else word for word in arguments]
-    while words:
-        word = words.pop(0)
-        takes_next = word.startswith("--") and "=" not in word and word != "--help"
-        yield f"{word}={words.pop(0)}" if takes_next and words and not words[0].startswith("--") else word
-
-
-def _read(name: str) -> Config:
-    path = find_config(name)
-    try:
-        content = get_loader("yaml")(path.read_text(encoding="utf-8-sig"))
-    except (UserError, YAMLError, ValueError) as error:
-        raise UserError(
-            f"{path} cannot be read: {error if isinstance(error, UserError) else cause_of(error)}"
-        ) from error
-    if not isinstance(content, dict):
-        raise UserError(f"{path} must hold `name: value` pairs.")
-    if "format_version" in content:
-        check_version(path, content, IDENTITY_VERSION)
-    if upgrades.is_first_config(content):
-        content = upgrades.config(content)
-        return Config(path, content, _as_argument(content))
-    if "when_source" in content:
-        raise UserError(
-            f"{path}: when_source is now for_task, whose keys name a task and not a path, "
-            "as in `d4rl hopper` or `antmaze`. The manual's training page lists the words."
-        )
-    sections = content.get("for_task", {})
-    if not isinstance(sections, dict) or not all(
-        isinstance(k, str) and isinstance(v, dict) for k, v in sections.items()
-    ):
-        raise UserError(f"{path}: for_task must hold settings under each task, as in `hopper: {{updates: 1000}}`.")
-    return Config(path, content, f"--config={path}")
-
-
 def _about_the_task(given: Config | str) -> str | None:
     if isinstance(given, str):
         return (
@@ -115,7 +70,7 @@ def _about_the_task(given: Config | str) -> str | None:
     own = {key: value for key, value in given.content.items() if str(key).startswith(FINDS_THE_TASK)}
     if isinstance(own.get("data"), str):  # a file, beside the config
         own["data"] = str(given.path.parent / own["data"])
-    return _as_argument(own) if own else None
+    return as_argument(own) if own else None
 
 
 def _as_begun(config: Config, begun: dict[str, Any]) -> dict[str, Any] | None:
@@ -135,10 +90,6 @@ def _as_begun(config: Config, begun: dict[str, Any]) -> dict[str, Any] | None:
 def _class_of(config: Config) -> str | None:
     model = config.content.get("model")
     return model.get("class_path") if isinstance(model, dict) else None
-
-
-def _as_argument(settings: dict[str, Any]) -> str:
-    return f"--config={json.dumps(settings, default=str)}"
 
 
 def _pairs(settings: dict[str, Any]) -> Iterator[str]:
