@@ -19,6 +19,7 @@ class Limit:
 
 Count = Annotated[int, Limit("at least 1", lambda value: value >= 1)]
 Positive = Annotated[float, Limit("above 0", lambda value: 0 < value < math.inf)]
+PositiveOrNone = Annotated[float | None, Limit("above 0, or null", lambda value: value is None or value > 0)]
 NonNegative = Annotated[float, Limit("0 or more", lambda value: 0 <= value < math.inf)]
 Fraction = Annotated[float, Limit("between 0 and 1", lambda value: 0 <= value <= 1)]
 Lengths = Annotated[tuple[float, ...], Limit("a list of lengths above 0", lambda value: min(value, default=1) > 0)]

@@ -51,7 +51,7 @@ def is_first_config(content: Stored) -> bool:
 def config(stored: Stored) -> Stored:
     upgraded = {key: value for key, value in stored.items() if key != "when_source"}
     path, settings = model(stored["model"]["class_path"], stored["model"].get("init_args", {}))
-    return upgraded | {"model": {"class_path": path, "init_args": settings}, "data": stored["data"] | {"rules": 1}}
+    return upgraded | {"model": {"class_path": path, "init_args": settings}}
 
 
 def identity(stored: Stored) -> Stored:

@@ -2,13 +2,15 @@
 
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 import torch
 
 from cuorl_lightning import Policy, from_arrays
 from cuorl_lightning.callbacks import Evaluation, Results
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.policy.export import export_policy
+from cuorl_lightning.evaluation.travel import travel_on_log
+from cuorl_lightning.policy.export import export_policy, unresolved_columns
 from cuorl_lightning.spaces.formulas import Formulas
 from cuorl_lightning.training.run_folder import RunFolder
 from tests import toy
@@ -84,6 +86,7 @@ def test_the_pull_to_the_logged_action_is_the_same_under_any_limit():
     for limit in (0.5, 2):
         model = train(make("td3bc", seeds=(0, 1)), max_move=limit)
         move = torch.full((2, 1, 2), 0.4 / limit)  # a tenth of the range
+        np.testing.assert_allclose(model.data.spaces.distance(move, 0 * move), np.full((2, 1), 0.08**0.5), rtol=1e-5)
         np.testing.assert_allclose(model.squared_distance(move, 0 * move), np.full((2, 1, 2), 0.04), rtol=1e-5)
 
 
@@ -116,6 +119,42 @@ def test_rollouts_keep_to_the_limit_and_report_travel(tmp_path):
 def test_refusals(settings, message):
     with pytest.raises(UserError, match=message):
         train(make("bc"), **settings)
+
+
+def test_travel_on_the_log_keeps_to_the_limit_and_is_0_for_a_policy_that_holds_still():
+    model = train(make("bc"), max_move=0.1)
+    policy, episodes = model.policy(), model.data.episodes
+    assert 0 < max(travel_on_log(policy, episodes)) <= 0.1 + 1e-6
+    for parameter in policy.agent.actor.head.parameters():
+        parameter.zero_()
+    assert travel_on_log(policy, episodes) == [0, 0]
+
+
+@pytest.fixture(scope="module")
+def far_tags(tmp_path_factory):
+    rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("far") / "log.csv"
+    tags = {"SP": 1e8 + rng.normal(size=200), "LI": 1e8 + rng.normal(size=200), "F": rng.uniform(1, 2, 200)}
+    pd.DataFrame(tags | {"valve": rng.uniform(30, 70, 200), "pump": rng.uniform(0, 9, 200)}).to_csv(path, index=False)
+    every = 'ln("F") + log10("F") + sin("F") + cos("F") + exp("F") + sqrt("F") + pow("F", 1.5) + least("F", 1.5) / 2'
+    columns = {
+        "observation": ['"SP" - "LI"', every, 'CASE WHEN "F" > 1.5 THEN 1 ELSE 0 END'],
+        "action": ["valve", "pump"],
+    }
+    return train(make("bc"), source=path, columns=columns, max_move={"pump": 0.1}).policy()
+
+
+def test_large_tags_are_subtracted_in_full_precision_and_the_export_says_that_it_cannot(far_tags, tmp_path):
+    assert not np.array_equal(*(far_tags.step([1e8, 1e8 + error, 1.5], [50, 5])[0] for error in (0, 1)))
+    assert [warning.split()[4] for warning in unresolved_columns(far_tags)] == ["SP", "LI"]
+    assert export_policy(far_tags, tmp_path / "policy.onnx") < 1e-3
+
+
+def test_the_last_action_is_read_by_name(far_tags):
+    tags = {"SP": 1e8, "LI": 1e8, "F": 1.5}
+    for last in ({"pump": 5, "valve": 50}, pd.Series({"pump": 5, "valve": 50})):
+        assert np.array_equal(far_tags.step(tags, last)[0], far_tags.step(tags, [50, 5])[0])
+    with pytest.raises(UserError, match="takes 2 last_action values, not 1"):
+        far_tags.step(tags, 50)
 
 
 def test_one_unbroken_log_is_held_out_by_blocks_of_time():

@@ -98,7 +98,9 @@ def test_names_travel_into_the_policy_and_its_exports(named, tmp_path):
 def test_an_offset_that_float32_cannot_resolve_is_kept_and_named(named):
     assert named.act([0.1, 2e6 + 0.30]) != named.act([0.1, 2e6 + 0.31])
     [warning] = unresolved_columns(named)
-    assert "obs_x" in warning and float(warning.split("offset of ")[1].split()[0]) == pytest.approx(2e6, abs=0.2)
+    assert "obs_x" in warning and float(warning.split("offset of ")[1].split()[0].rstrip(".")) == pytest.approx(
+        2e6, abs=0.2
+    )
 
 
 @pytest.mark.parametrize("algorithm", ["td3bc", "waypoint-por"])

@@ -25,7 +25,13 @@ def folder(whole, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("file", "content"), [("policies/seed_0.pt", None), ("policies/seed_0.pt", b"PK"), ("results.json", b'{"se')]
+    ("file", "content"),
+    [
+        ("policies/seed_0.pt", None),
+        ("policies/seed_0.pt", b"PK"),
+        ("results.json", b'{"se'),
+        ("results.json", b'{"format_version": 1}'),
+    ],
 )
 def test_the_named_command_rebuilds_what_was_delivered(file, content, folder, whole):
     (folder.path / file).unlink() if content is None else (folder.path / file).write_bytes(content)

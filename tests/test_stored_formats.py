@@ -41,6 +41,13 @@ def test_a_setting_that_is_newer_than_a_run_cannot_change_it(tmp_path, monkeypat
         main(["fit", "--config", "run/config.yaml", "--model.horizon=5"])
 
 
+def test_a_new_run_from_a_stored_config_reads_by_todays_rules(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(toy.ROOT / "tests/stored/format-1-table", tmp_path / "copy"))
+    main(["fit", "--config=run/config.yaml", "--run_dir=fresh"])
+    policy = Policy.load("fresh/policies/seed_0.pt")
+    assert policy.observation_names == ("obs_x", "obs_height") and policy.spaces.observation.high.max() <= 1
+
+
 def assert_acts_as_stored(policy, stored):
     expected = json.loads((stored / "actions.json").read_text())
     np.testing.assert_allclose(policy.act(expected["observations"]), expected["actions"], atol=1e-5)

@@ -107,6 +107,10 @@ def test_independent_configs_commute(first, second, settings):
     assert orders[0] == orders[1] and orders[0]["updates"] == 1_000_000
 
 
+def test_a_presets_example_data_never_replaces_the_users(settings):
+    assert settings("--data.source=mine.csv", "--config=td3bc")["data"]["source"] == "mine.csv"
+
+
 def test_fit_prints_and_records_what_it_applied(point_file, tmp_path, capsys):
     (tmp_path / "mine.yaml").write_text("for_task:\n  '!antmaze': {model.init_args: {alpha: 1e-1}}\n  hopper: {}")
     main(fit_arguments(point_file, tmp_path / "run", f"--config={tmp_path / 'mine.yaml'}"))

@@ -68,7 +68,7 @@ class Algorithm(Agent, LightningModule):
 
     @torch.no_grad()
     def action_distance(self, observation: Tensor, action: Tensor) -> Tensor:
-        return self.data.spaces.action.distance(self.reference_action(observation), action)
+        return self.data.transitions.spaces.distance(self.reference_action(observation), action)
 
     def reweight(self, batch: Batch) -> Batch:
         weight = self.data.plan.weigh(batch, self.action_distance)
@@ -112,6 +112,7 @@ class Algorithm(Agent, LightningModule):
         return torch.optim.SGD([torch.zeros(())], lr=0)
 
     def on_train_start(self) -> None:
+        self.data.announce()
         self._engine = Engine(self, self.used_precision, self.compiled)
         self._engine.prepare(next(self.data.replay.blocks([1])))
 

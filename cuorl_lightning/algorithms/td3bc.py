@@ -6,7 +6,7 @@ from cuorl_lightning.algorithms.base import ValueBased
 from cuorl_lightning.engine import Batch, Step
 from cuorl_lightning.engine.losses import bellman_error, huber_loss, imitation_error
 from cuorl_lightning.networks import MLP, Blueprint, Critics, frozen_copy
-from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive, Widths
+from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive, PositiveOrNone, Widths
 
 
 class TD3BC(ValueBased):
@@ -35,7 +35,7 @@ class TD3BC(ValueBased):
     actor_rate: Positive = 3e-4
     critic_rate: Positive = 3e-4
     layer_norm: bool = False
-    outlier_error: float | None = None
+    outlier_error: PositiveOrNone = None
 
     @property
     def period(self) -> int:

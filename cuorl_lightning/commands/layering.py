@@ -11,6 +11,7 @@ from cuorl_lightning.commands.configs import Config, as_argument, joined, read_c
 from cuorl_lightning.config.presets import is_preset
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.sources.identity import PROCESS, identify, matches
+from cuorl_lightning.sweep.cell import as_text
 from cuorl_lightning.training.run_folder import RunFolder
 
 FINDS_THE_TASK = ("data", "run_dir")
@@ -29,6 +30,7 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
         read_config(each.partition("=")[2]) if each.startswith("--config=") else each for each in joined(arguments)
     ]
     configs = [each for each in given if isinstance(each, Config)]
+    given = _presets_data_first(given)
     if any(isinstance(each, str) and each.partition("=")[0].endswith(("-h", "help")) for each in given):
         parse([each.argument if isinstance(each, Config) else each for each in given])  # which prints it and exits
     if not configs and not any(argument.startswith("--model") for argument in arguments):
@@ -60,6 +62,19 @@ def described(record: dict[str, Any]) -> str:
     if lines:
         return "\n".join([f"Task: {', '.join(record['task'])}. Its settings, unless you gave others:", *lines])
     return "No published settings apply to this data, so it gets the general ones."
+
+
+def _presets_data_first(given: list[Config | str]) -> list[Config | str]:
+    """A preset's own data is only an example, which the user's replaces wherever it is named."""
+    examples, rest = list[Config | str](), list[Config | str]()
+    for each in given:
+        if isinstance(each, Config) and is_preset(each.path):
+            data = dict(each.content["data"])
+            examples.append(f"--data.source={as_text(data.pop('source'))}")
+            content = {key: value for key, value in (each.content | {"data": data}).items() if value}
+            each = Config(each.path, content, as_argument(content))
+        rest.append(each)
+    return examples + rest
 
 
 def _about_the_task(given: Config | str) -> str | None:

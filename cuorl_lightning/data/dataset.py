@@ -40,6 +40,7 @@ class Dataset:
     action_names: tuple[str, ...] = ()
     rewarded: bool = True  # false for demonstrations without rewards, whose rewards here are zeros
     input_names: tuple[str, ...] = ()  # the raw tags, where some observations are computed from them
+    input_medians: tuple[float, ...] = ()
     formulas: tuple[Any, ...] = ()  # then one tree per observation column; see spaces/formulas.py
     accounts: tuple[Account, ...] = ()  # what became of the rows of each source
 

@@ -72,7 +72,7 @@ class FittedQEvaluation:
         """
         agent, observations = self._on_device(policy).agent, self._observations[None]
         actions = agent.act_towards(observations, self._endings[None]) if agent.takes_goal else agent.act(observations)
-        return float(policy.spaces.action.distance(actions, self._actions).mean())
+        return float(self._transitions.spaces.distance(actions, self._actions).mean())
 
     def estimate(self, policy: Policy | None) -> Estimate:
         """The value of a policy, or with None that of the policy which made the log."""

@@ -27,7 +27,11 @@ def travel_on_log(policy: Policy, episodes: Episodes) -> list[float]:
             policy.agent.act(transitions.observations(at)[None])[0], transitions.last_actions(at)
         )
 
-    return _mean_size(command(rows) - command(rows - 1))
+    commands = command(rows)
+    changes = (commands - command(rows - 1)).abs()
+    if policy.memory_size:  # it moves from the logged action, but a correction that the log ignored counts only once
+        changes = changes.minimum((commands - transitions.last_actions(rows)).abs())
+    return _mean_size(changes)
 
 
 def _later_rows(episodes: Episodes) -> Tensor:

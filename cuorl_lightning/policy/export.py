@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Callable
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,7 @@ def export_policy(policy: Policy, path: Path | str) -> float:
     metadata = {
         "observation_names": json.dumps(_names(spaces.input_names, spaces.input_size, "obs")),
         "action_names": json.dumps(_names(action.names, action.size, "action")),
+        "action_kind": action.kind,
         "observation_keys": json.dumps(spaces.observation.keys),
     }
     with atomic(path) as draft:
@@ -85,14 +87,20 @@ def _action_in(result: Tensor | tuple[Tensor, Tensor]) -> np.ndarray:
 
 def unresolved_columns(policy: Policy) -> list[str]:
     """A warning for each column that varies too little beside its offset for a graph in float32."""
+    spaces, coarse = policy.spaces, list[tuple[str, float]]()
+    plain = [(spaces.action, "action")]
+    if formulas := spaces.formulas:
+        lost = (formulas.float32_steps() > COARSE * spaces.observation.spread).any(1)
+        coarse += compress(zip(formulas.inputs, formulas.usual, strict=True), lost)
+    else:
+        plain.insert(0, (spaces.observation, "obs"))
+    for space, stem in plain:
+        lost = (_float32_step(space) > COARSE * space.spread) & (space.centre.dtype == torch.float64)
+        coarse += compress(zip(_names(space.names, space.size, stem), space.centre.tolist(), strict=True), lost)
     return [
-        f"float32 holds {name} only to {float(step):.2g}, and it varies by about {float(spread):.2g}. Subtract its "
-        f"offset of {float(centre):.10g} from the log and in deployment, or use Policy.act, which works in float64."
-        for space, stem in ((policy.spaces.observation, "obs"), (policy.spaces.action, "action"))
-        for name, step, spread, centre in zip(
-            _names(space.names, space.size, stem), _float32_step(space), space.spread, space.centre, strict=True
-        )
-        if step > COARSE * spread and space.centre.dtype == torch.float64
+        f"float32 cannot resolve how {name} varies around its offset of {offset:.10g}. Subtract that from the log and "
+        "in deployment, or use Policy.act, which works in float64."
+        for name, offset in coarse
     ]
 
 

@@ -1,7 +1,7 @@
 """One trained agent in the user's own units: load it, act with it, save it."""
 
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -63,7 +63,7 @@ class Policy(nn.Module):
         return action, remember(spaces, observations, actions, action)
 
     def act(
-        self, observation: Observation, goal: Observation | None = None, last_action: ArrayLike | None = None
+        self, observation: Observation, goal: Observation | None = None, last_action: Observation | None = None
     ) -> np.ndarray:
         """The action for one observation or a batch: an array, a dict like the data's, or values by column name.
 
@@ -78,9 +78,10 @@ class Policy(nn.Module):
         if self.memory_size:
             if last_action is None and self._memory is None:
                 raise UserError("This policy has a history or a move limit, so its first call needs last_action.")
-            action, self._memory = self.step(observation, np.nan if last_action is None else last_action, self._memory)
+            unknown = np.full(self.spaces.action.size, np.nan)
+            action, self._memory = self.step(observation, unknown if last_action is None else last_action, self._memory)
             return action
-        arrays = [self._as_array(each) for each in (observation, goal) if each is not None]
+        arrays = [self._observed(each) for each in (observation, goal) if each is not None]
         arrays = list(np.broadcast_arrays(*arrays)) if goal is not None else arrays
         with torch.inference_mode():
             actions = self(*(torch.tensor(array.reshape(-1, array.shape[-1])) for array in arrays))
@@ -91,16 +92,17 @@ class Policy(nn.Module):
         self._memory = None
 
     def step(
-        self, observation: Observation, last_action: ArrayLike, memory: np.ndarray | None = None
+        self, observation: Observation, last_action: Observation, memory: np.ndarray | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """`act` for a caller that keeps the memory itself, as with the export: the action, and the next memory."""
         if not self.memory_size:
             raise UserError("This policy has no history or move limit. Call `act`.")
-        array = self._as_array(observation)
+        array = self._observed(observation)
         batch = array.shape[:-1]
         memory = np.zeros((*batch, self.memory_size), np.float32) if memory is None else np.asarray(memory, np.float32)
+        last = _as_array(last_action, "last_action", self.spaces.action.size, self.action_names)
         try:
-            last = np.broadcast_to(np.asarray(last_action, np.float64), (*batch, self.spaces.action.size))
+            last = np.broadcast_to(last, (*batch, last.shape[-1]))
             memory = memory.reshape(*batch, self.memory_size)
         except ValueError as error:
             raise UserError(
@@ -139,21 +141,26 @@ class Policy(nn.Module):
 
     def _computed(self, raw: Tensor) -> Tensor:
         formulas = self.spaces.formulas
-        return formulas(raw.to(self.spaces.observation.centre.dtype)) if formulas else raw
+        return formulas(raw.double()) if formulas else raw  # as in training: large tags may differ by little
 
-    def _as_array(self, values: Any) -> np.ndarray:
-        names, keys, size = self.observation_names, self.spaces.observation.keys, self.spaces.input_size
-        labels = set(values.keys()) if hasattr(values, "keys") else set()
-        if names and not keys and labels >= set(names):
-            values = np.stack([np.asarray(values[name], np.float64) for name in names], -1)
-        elif isinstance(values, Mapping):
-            if names and not keys:
-                raise UserError(f"The policy also needs {', '.join(name for name in names if name not in labels)}.")
+    def _observed(self, values: Any) -> np.ndarray:
+        if (keys := self.spaces.observation.keys) and isinstance(values, Mapping):
             values = flatten_observation(values, keys)
-        flat = np.array(values, dtype=np.float64, ndmin=1)
-        if flat.shape[-1] != size:
-            raise UserError(f"The policy takes {size} observation values, not {flat.shape[-1]}.")
-        return flat
+        return _as_array(values, "observation", self.spaces.input_size, self.observation_names)
+
+
+def _as_array(values: Any, what: str, size: int, names: Sequence[str]) -> np.ndarray:
+    """By name where the values have the columns' names, as a dict or a pandas object may, and else by position."""
+    labels = set(values.keys()) if hasattr(values, "keys") else set()
+    if names and labels >= set(names):
+        values = np.stack([np.asarray(values[name], np.float64) for name in names], -1)
+    elif isinstance(values, Mapping) or labels & set(names):
+        missing = ", ".join(name for name in names if name not in labels)
+        raise UserError(f"The policy also needs {missing}." if names else f"The policy takes its {what} as an array.")
+    flat = np.array(values, dtype=np.float64, ndmin=1)
+    if flat.shape[-1] != size:
+        raise UserError(f"The policy takes {size} {what} values, not {flat.shape[-1]}.")
+    return flat
 
 
 def load_weights_only(path: Path, newest_version: int) -> dict[str, Any]:

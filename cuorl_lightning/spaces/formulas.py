@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from functools import reduce
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,6 +23,11 @@ def _truth(test: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return answer
 
 
+def _in_float32(function: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
+    """Not every ONNX runtime has these in float64."""
+    return lambda x: function(x.float()).to(x.dtype)
+
+
 OPERATORS: dict[str, Callable[..., Tensor]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -29,11 +35,12 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
     "/": operator.truediv,
     "negate": operator.neg,
     "pow": torch.pow,
-    "ln": torch.log,
-    "log10": lambda x: x.log() / math.log(10),
+    "ln": _in_float32(torch.log),
+    "log10": _in_float32(lambda x: x.log() / math.log(10)),
     "least": lambda *operands: reduce(torch.minimum, operands),
     "greatest": lambda *operands: reduce(torch.maximum, operands),
-    **{name: getattr(torch, name) for name in ("abs", "sqrt", "exp", "sin", "cos")},
+    **{name: getattr(torch, name) for name in ("abs", "sqrt", "exp")},
+    **{name: _in_float32(getattr(torch, name)) for name in ("sin", "cos")},
     "<": _truth(operator.lt),
     "<=": _truth(operator.le),
     "=": _truth(operator.eq),
@@ -48,6 +55,7 @@ OPERATORS: dict[str, Callable[..., Tensor]] = {
 class Formulas:
     inputs: tuple[str, ...]  # the raw tags
     trees: tuple[Tree, ...]  # one per observation column
+    usual: tuple[float, ...] = ()  # each input's median in the log
 
     def __call__(self, raw: Tensor) -> Tensor:
         """[..., inputs] -> [..., observation]."""
@@ -63,10 +71,18 @@ class Formulas:
         return torch.stack([value(tree) for tree in self.trees], -1)
 
     def inputs_like(self, observations: Tensor) -> Tensor:
-        """Plausible inputs: a tag that is also an observation has that column's values, and any other is 1."""
+        """Plausible inputs: a tag that is also an observation varies as that does, and any other is at its median."""
         plain = {tree[1]: place for place, tree in enumerate(self.trees) if tree[0] == "column"}
-        ones = torch.ones_like(observations[..., 0])
-        return torch.stack([observations[..., plain[i]] if i in plain else ones for i in range(len(self.inputs))], -1)
+        usual = observations.new_tensor(self.usual).expand(len(observations), -1)
+        return torch.stack(
+            [observations[:, plain[i]] if i in plain else usual[:, i] for i in range(len(self.inputs))], 1
+        )
+
+    def float32_steps(self) -> Tensor:
+        """How far each observation moves when a usual input moves to the next float32: [inputs, observation]."""
+        usual = torch.tensor(self.usual, dtype=torch.float64)
+        steps = torch.from_numpy(np.spacing(usual.abs().float().numpy()))
+        return (self(usual + steps.diag()) - self(usual)).abs().nan_to_num()
 
     def stored(self) -> dict[str, Any]:
         return asdict(self)

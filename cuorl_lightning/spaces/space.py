@@ -65,10 +65,6 @@ class Space(nn.Module):
         raw = torch.lerp(self.low, self.high, (unit.to(self.low.dtype) + 1) / 2)
         return raw.clamp(self.low, self.high)
 
-    def distance(self, chosen: Tensor, logged: Tensor) -> Tensor:
-        """Between a network's actions and scaled logged ones."""
-        return (chosen.clamp(-1, 1) - logged).norm(dim=-1)
-
     def require_columns(self, setting: str, columns: Sequence[int]) -> None:
         if len(set(columns) & set(range(self.size))) < len(columns):
             raise UserError(f"{setting} must be different columns between 0 and {self.size - 1}.")

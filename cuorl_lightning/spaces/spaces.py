@@ -38,7 +38,8 @@ class Spaces(nn.Module):
         observation = Space.standardising(data.observations, counted if normalise_observations else None, *labels)
         action = Space.spanning(data.actions, data.action_names)
         past = History.of(history, max_move, action) if history or max_move is not None else None
-        return cls(observation, action, past, Formulas(data.input_names, data.formulas) if data.formulas else None)
+        formulas = Formulas(data.input_names, data.formulas, data.input_medians) if data.formulas else None
+        return cls(observation, action, past, formulas)
 
     @classmethod
     def unscaled(cls, observation_size: int, action_size: int) -> Self:
@@ -51,6 +52,11 @@ class Spaces(nn.Module):
         """Under a move limit: a network's action of 1, in the units in which the logged range is [-1, 1]."""
         limit = None if self.history is None else self.history.limit
         return None if limit is None else (limit / self.action.spread).float()
+
+    def distance(self, chosen: Tensor, logged: Tensor) -> Tensor:
+        """Between a network's actions and logged ones, with the logged range as [-1, 1] under any move limit."""
+        difference, share = chosen.clamp(-1, 1) - logged, self.move_share
+        return (difference if share is None else difference * share).norm(dim=-1)
 
     def raw_action(self, unit: Tensor, last: Tensor) -> Tensor:
         """What a network's action in [-1, 1] commands after the raw action `last`.

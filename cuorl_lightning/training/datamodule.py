@@ -124,8 +124,13 @@ class OfflineData(Settings, LightningDataModule):
             raise UserError("move_cost needs a history or max_move, so that the policy knows its last action.")
         rewards = reward_scale(self.dataset, self.reward_scale, self.reward_shift)._replace(move_cost=self.move_cost)
         self._lay_out(machine.training_device(self.trainer), rewards)
-        if rewards[:2] != (1, 0):
+
+    def announce(self) -> None:
+        """Once any checkpoint has had its say."""
+        if (rewards := self.transitions.reward_scale)[:2] != (1, 0):
             say(f"Training on the reward {rewards}.")
+        if self.rules == 1:
+            say("Reading by the rules of release 0.4.0, which find no failed readings. For a new run, set rules to 2.")
 
     def serve(self, request: Request) -> None:
         self._request = request

@@ -61,7 +61,10 @@ class RunFolder:
                 raise UserError(f"The run in {self.path} has not finished. Repeat its `fit` command to resume it.")
             raise UserError(f"{self.path} is not the folder of a run: it has no results.json.")
         try:
-            return read_versioned(self.results)
+            results = read_versioned(self.results)
+            if not (results.keys() >= {"task", "planned_updates", "updates_per_second"} and results.get("seeds")):
+                raise DamagedFile(f"{self.results} is incomplete.")
+            return results
         except DamagedFile as error:
             raise DamagedFile(f"{error} {self.remedy}") from error
 

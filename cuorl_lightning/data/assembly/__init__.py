@@ -38,6 +38,7 @@ def assemble(log: Log, options: ReadOptions, recipe: "Recipe | None" = None) -> 
         _narrow(log, options.first_rules)
     ends, gaps = _divide(log, options.first_rules), log.gaps
     names = log.origin.names("observations", log.states.shape[1])
+    medians = tuple(np.nanmedian(log.states[:: len(log) // 10_000 + 1], 0).tolist()) if recipe else ()
     if recipe:
         computing.compute(log, recipe, ends | gaps)
     log.rows.pop("time", None)
@@ -56,7 +57,9 @@ def assemble(log: Log, options: ReadOptions, recipe: "Recipe | None" = None) -> 
     )
     if recipe and recipe.observations:
         computed = tuple(each.text for each in recipe.observations)
-        data = replace(data, observation_names=computed, input_names=names, formulas=recipe.formulas)
+        data = replace(
+            data, observation_names=computed, input_names=names, input_medians=medians, formulas=recipe.formulas
+        )
     checks.require_continuous(data.actions, options.actions, log.origin)
     return replace(data, notes=(*log.notes, *checks.suspicions(data, log.origin)))
 
