@@ -37,6 +37,7 @@ def draft(source: str | list[str], survey: Survey) -> str:
         "    action:  # what it commands" if actions else "    action: []  # move here what the controller commands",
         *(f"      - {_described(name, survey)}" for name in actions),
         f"  reward: {_yaml('-' + ' - '.join(costs))}" if costs else _reward_example(measured),
+        *_process_settings(actions, survey),
         *_conditions(measured, survey),
     ]
     return "\n".join(lines)
@@ -70,6 +71,16 @@ def _described(name: str, survey: Survey) -> str:
 def _reward_example(measured: Sequence[str]) -> str:
     cost = f"-abs(0 - {identifier('next.' + (measured[0] if measured else 'NAME'))})"
     return f"  # reward: {_yaml(cost)}  # put the target in place of 0; without a reward, only imitation is possible"
+
+
+def _process_settings(actions: Sequence[str], survey: Survey) -> list[str]:
+    moves = {name: np.fmax.reduce(np.abs(np.diff(survey.numbers[name])), initial=0) for name in actions}
+    limits = ", ".join(f"{_yaml(name)}: {float(f'{move:.3g}') or 1}" for name, move in moves.items()) or "NAME: 1"
+    return [
+        "  # With a reward, either of the next two brings the training settings for a process.",
+        f"  {'' if survey.time_names else '# '}history: 12  # past steps to see: about twice the dead time",
+        f"  # max_move: {{{limits}}}  # the real limit per step{'; these are the largest moves here' * bool(moves)}",
+    ]
 
 
 def _conditions(measured: Sequence[str], survey: Survey) -> list[str]:

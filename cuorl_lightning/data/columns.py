@@ -25,12 +25,29 @@ _FIRST_NAMES = {
 }
 _UNIT = r"(_?[\[(]?(s|secs?|seconds|ms|us|ns|min|h|utc|local)[\])]?)?"
 _USUAL_NAMES = _FIRST_NAMES | {
-    "truncated": (*_FIRST_NAMES["truncated"], "is_last"),
+    "terminated": (*_FIRST_NAMES["terminated"], "is_?terminated"),
+    "truncated": (*_FIRST_NAMES["truncated"], "is_last", "is_?(truncated|timeout)|timed_out|time_?limit[._]truncated"),
+    "done": (*_FIRST_NAMES["done"], "is_?done", "ep(isode)?_?done|done_flag|end_of_episode"),
+    "episode": (
+        *_FIRST_NAMES["episode"],
+        "(eps?|episode|traj(ectory)?|rollout)_?(ids?|idx|index|n[or]|num(ber)?)",
+        "ep",
+    ),
     "step": (*_FIRST_NAMES["step"], "frame_index"),
-    "start": ("episode_?starts?", "is_(first|init|start)", "new_episode"),
+    "start": (
+        "episode_?starts?",
+        "is_?(first|init|start)",
+        "(is_)?new_episode",
+        "firsts?|(is_)?first_step|ep_?starts?",
+    ),
     "terminal_state": ("is_terminal",),
     "time": (f"time_?stamps?{_UNIT}", f"date[_/]?time{_UNIT}", f"times?{_UNIT}", "date"),
 }
+_LIKELY_TIMES = (
+    f"ts?{_UNIT}",
+    "(created|recorded|logged)(_?at)?",
+    f"(sim|unix|wall|elapsed)_?time{_UNIT}|stamp|seconds",
+)
 VECTORS = ("next_observations", "observations", "actions")
 REQUIRED = ("observations", "actions")
 
@@ -43,6 +60,8 @@ def match(names: Sequence[str], options: ReadOptions, origin: Origin) -> dict[st
     """The names that make up each field, in order. Fields that are not found are left out."""
     mapped = patterns(options, origin)
     usual, order = (_FIRST_NAMES, _alphabetical) if options.first_rules else (_USUAL_NAMES, _by_number)
+    if options.reward and mapped.get("time"):  # a plant's log, whose tags may be called Step or Done
+        usual = {field: usual[field] for field in REQUIRED}
     found: dict[str, list[str]] = {}
     for field in sorted(_USUAL_NAMES, key=lambda field: field not in mapped):
         taken = {name for chosen in found.values() for name in chosen}
@@ -51,10 +70,23 @@ def match(names: Sequence[str], options: ReadOptions, origin: Origin) -> dict[st
             found[field] = [name for pattern in mapped[field] for name in order(expand(pattern, names, free))]
         else:
             found[field] = order(_usual(usual.get(field, ()), free, field in VECTORS))
-    if "time" not in mapped and len(found["time"]) == 1:  # the date may have a column of its own
+    if "time" in usual and "time" not in mapped:
         taken = {name for chosen in found.values() for name in chosen}
-        found["time"][:0] = [name for name in names if plain(name) == "date" and name not in taken][:1]
+        found["time"] = _whole_time(found["time"], [name for name in names if name not in taken], origin)
     return {field: chosen for field, chosen in found.items() if chosen}
+
+
+def is_surely_time(name: str) -> bool:
+    """Unlike "T", which may be a temperature."""
+    return bool(_usual(_USUAL_NAMES["time"], [name], is_vector=False))
+
+
+def _whole_time(named: list[str], free: Sequence[str], origin: Origin) -> list[str]:
+    if named:  # the date may have a column of its own
+        return [name for name in free if plain(name) == "date" and len(named) == 1][:1] + named
+    if len(dates := [name for name in origin.dates if name in free]) == 1:
+        return dates
+    return sorted(_usual(_LIKELY_TIMES, dates or free, is_vector=False), key=str.islower)[-1:]
 
 
 def resolve(names: Sequence[str], options: ReadOptions, origin: Origin) -> Origin:
@@ -84,7 +116,8 @@ def resolve(names: Sequence[str], options: ReadOptions, origin: Origin) -> Origi
         if "next_observations" in found:
             found["next_observations"] = _paired(found, mapped.get("next_observations", ()), origin)
     used = {name for chosen in found.values() for name in chosen}
-    return replace(origin, columns=found, unused=[name for name in names if name not in used and name.strip()])
+    unused = [name for name in names if name not in used and name.strip()]
+    return replace(origin, columns=found, unused=unused, detected=found.keys() - mapped.keys())
 
 
 def find_again(first: Origin, names: Sequence[str], origin: Origin) -> Origin:
@@ -97,7 +130,8 @@ def find_again(first: Origin, names: Sequence[str], origin: Origin) -> Origin:
             raise origin.error(f"the column {name!r} of {first.name} {problem}")
         return same[0]
 
-    return replace(origin, columns={field: list(map(own, chosen)) for field, chosen in first.columns.items()})
+    columns = {field: list(map(own, chosen)) for field, chosen in first.columns.items()}
+    return replace(origin, columns=columns, detected=first.detected)
 
 
 def _keep_actions_unobserved(found: dict[str, list[str]], origin: Origin) -> None:

@@ -1,7 +1,7 @@
 """How messages name a place in the user's data."""
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from cuorl_lightning.errors import UserError
@@ -13,9 +13,16 @@ class Origin:
     columns: Mapping[str, Sequence[str]] = field(default_factory=dict)  # the source's own names for each field
     row: Callable[[int], str] = "row {}".format
     unused: Sequence[str] = ()  # the source's other columns
+    dates: Sequence[str] = ()  # the columns that hold dates, whatever their names
+    detected: Collection[str] = ()  # the fields that no map names
 
     def error(self, problem: str) -> UserError:
         return UserError(f"{self.name}: {problem}")
+
+    def way_out(self, field: str) -> str:
+        """A sentence to add to a refusal, if the column may only have the name of a flag or a step."""
+        optional = field in self.detected and not field.endswith(("observations", "actions", "rewards"))
+        return f" If that column means something else, ignore it with the column map {{{field}: []}}." * optional
 
     def column(self, field: str) -> str:
         return listing(self.columns.get(field, [field]), limit=3)

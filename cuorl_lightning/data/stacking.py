@@ -58,13 +58,12 @@ class Stack:
             if (wrong := np.flatnonzero((values != 0) & (values != 1))).size:
                 place, value = self.origin.cell(field, self.rows + int(wrong[0])), str(values[wrong[0]])
                 raise self.origin.error(
-                    f"{place} is {value.replace('nan', 'NaN')}; a flag must be 0 or 1. "
-                    f"If it is no flag, ignore it with the column map {{{field}: []}}."
+                    f"{place} is {value.replace('nan', 'NaN')}; a flag must be 0 or 1.{self.origin.way_out(field)}"
                 )
             return values.astype(bool)
         if field == "step" and (blank := np.flatnonzero(values != values)).size:
             place = self.origin.cell(field, self.rows + int(blank[0]))
-            raise self.origin.error(f"{place} is blank or NaN; every row needs its step.")
+            raise self.origin.error(f"{place} holds no number; every row needs its step.{self.origin.way_out(field)}")
         if field.removeprefix("next_") in _MEASURED:
             return values.astype(np.float32 if np.can_cast(values.dtype, np.float32) else np.float64, copy=False)
         return values

@@ -71,7 +71,10 @@ def test_no_resolution_is_lost(plant, read, suffix, column, unit, offset):
 
 
 MARKS = {
-    "done": {"done": LAST},
+    **{name: {name: LAST} for name in ("done", "is_done", "terminals", "terminated")},
+    "first": {"first": FIRST},
+    "ep_id": {"ep_id": ROWS // 60},
+    "a step counter": {"t": ROWS % 60, "T": 300.0},
     "Stable-Baselines": {"episode_starts": FIRST},
     "RLDS": {"is_first": FIRST, "is_last": LAST, "is_terminal": False},
     "LeRobot": {"episode_index": ROWS // 60, "frame_index": ROWS % 60, "timestamp": ROWS % 60 / 30, "next.done": LAST},
@@ -94,6 +97,38 @@ def test_done_is_terminal_only_before_the_time_limit(plant, read):
     data = read(table)
     assert data.episode_lengths[data.episode_terminated].tolist() == [11, 49] * 15
     assert read(table, {"terminated": "done"}).episode_terminated.all()
+
+
+def test_a_lone_terminal_flag_stays_if_it_is_named_or_others_last_as_long(plant, read):
+    assert read(plant.assign(terminal=LAST), {"terminated": "terminal"}).episode_terminated.all()
+    assert read(plant.assign(terminal=LAST, timeout=False)).episode_terminated.all()
+    assert read(plant.assign(terminal=LAST & (ROWS < 300))).terminated.sum() == 5
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+@pytest.mark.parametrize(("name", "field"), [("Step", "step"), ("Terminal", "terminated")])
+def test_text_under_a_fields_name_is_refused_with_the_way_out(plant, read, clean, suffix, name, field):
+    table = plant.assign(**{name: "FILL"})
+    with pytest.raises(UserError, match=rf"(holds no number|is 'FILL').*{{{field}: \[\]}}"):
+        read(table, suffix=suffix)
+    assert read(table, {field: []}, suffix).fingerprint() == clean
+
+
+@formats
+@pytest.mark.parametrize(("name", "clock"), [("t", ROWS), ("t", ROWS % 60), ("ts", TIMES), ("Zeit", TIMES)])
+def test_newest_first_under_other_names(plant, read, clean, suffix, name, clock):
+    assert read(plant.assign(**{name: clock})[::-1], suffix=suffix).fingerprint() == clean
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_an_index_of_dates_is_the_time(plant, clean, tmp_path, suffix):
+    getattr(plant.set_index(TIMES.tz_localize("CET"))[::-1], f"to_{suffix}")(path := tmp_path / f"log.{suffix}")
+    assert load(path).fingerprint() == clean
+
+
+def test_a_temperature_or_an_episodes_day_is_no_clock(plant, read, clean):
+    days = (TIMES[0] - pd.to_timedelta(ROWS // 60, "D")).astype(str)
+    assert read(plant.assign(T=20 + 70 * np.exp(-ROWS / 300), day=days)).fingerprint() == clean
 
 
 def test_an_rlds_terminal_is_the_step_before_the_final_observation(plant, read):

@@ -34,7 +34,7 @@ def test_a_reward_needs_its_neighbours_and_true_readings(table, read, suffix):
 
 
 def test_a_reward_stays_inside_its_episode(table, read):
-    data = read(table.assign(episode=np.arange(ROWS) // 500), reward=f'"previous.{OP}"')
+    data = read(table.assign(batch=np.arange(ROWS) // 500), {"episode": "batch"}, reward=f'"previous.{OP}"')
     assert_rows(data, table, lost=[0, 499, 500, 999, 1000], rewards=table[OP].shift())
 
 

@@ -1,5 +1,7 @@
 """A failed reading becomes a gap, and a rare true event stays."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -93,6 +95,48 @@ def test_a_sensor_that_fails_often_or_for_long(plant):
     assert_only_loses(build(spoiled(plant, "obs_0", rows, -9999)), plant, np.r_[rows, rows[rows % 60 > 0] - 1])
 
 
+@pytest.mark.parametrize("column", ["obs_1", "obs_2", "action_0"])
+@pytest.mark.parametrize(
+    ("rows", "codes"),
+    [
+        (range(1010, 1035), [-999]),
+        (range(7, 1800, 33), [999]),
+        (range(1010, 1100), [9999, 9998]),
+        ([505, 506], [32767, 32766]),
+        ([505, 506, 507], [9999, -9999, 32767]),
+        ([505, 506, 507], [9999, 32767, 65535]),
+        ([505, 506, 507, 508], [9999, -9999, 32767, -32768]),
+    ],
+)
+def test_codes_fail_at_any_length_and_in_any_company(plant, column, rows, codes):
+    table = plant.copy()
+    table.loc[list(rows), column] = np.resize(codes, len(rows))
+    assert_only_loses(build(table), plant, [*rows, *(row - 1 for row in rows if row % 60 and column in OBSERVED)])
+
+
+def test_a_common_far_value_is_refused_with_both_ways_on(plant):
+    table = spoiled(plant, "obs_2", range(600, 900), 0)
+    with pytest.raises(UserError, match=r"row 600 is 0, like 299 more.*keep.*drop"):
+        build(table)
+    assert_only_loses(build(table, failed_readings="drop"), plant, range(600, 900))
+
+
+@pytest.mark.parametrize(
+    ("rows", "codes"), [([505, 1506], [-9999, -9998]), ([505, 1506], [-9999, -9999.9]), (range(7, 1800, 33), -99)]
+)
+def test_codes_among_rewards_are_no_bonus(plant, rows, codes):
+    plant.loc[list(rows), "reward"] = codes
+    with pytest.raises(UserError, match="far from every other reward"):
+        build(plant)
+
+
+@pytest.mark.parametrize("event", ["a crash", "a rare flag", "a few levels", "a noisy jump", "a shutdown", "dosing"])
+def test_far_values_that_stay_are_named(plant, event):
+    notes = build(plant.assign(**EVENTS[event](plant, np.random.default_rng(0)))).notes
+    assert re.match(r"Kept \d+ far value.* row (3|100|119) is", notes[0])
+    assert "Kept" not in " ".join(build(plant.assign(obs_0=pulse(100, 1) * 1.0)).notes)
+
+
 def test_losing_most_of_the_log_is_the_users_choice(plant):
     table = spoiled(plant, "obs_0", range(1000), np.nan)
     with pytest.raises(UserError, match=r"rows would be lost.*row 0 is blank.*drop"):
@@ -104,7 +148,9 @@ def test_keep_takes_every_number_as_true(plant):
     assert build(spoiled(plant, "obs_0", [100], 9999), failed_readings="keep").observations.max() == 9999
 
 
-@pytest.mark.parametrize(("rows", "value"), [([100], 9999), ([119], -9999), ([5, 700, 701, 1500], 850)])
+@pytest.mark.parametrize(
+    ("rows", "value"), [([100], 9999), ([119], -9999), ([5, 700, 701, 1500], 850), (range(7, 1800, 330), 999)]
+)
 def test_a_reward_in_doubt_is_refused_with_both_ways_on(plant, rows, value):
     table = spoiled(plant, "reward", rows, value)
     with pytest.raises(UserError, match=rf"row {rows[0]} is {value}.*keep.*drop"):
@@ -135,10 +181,13 @@ EVENTS = {
     "a rare flag": lambda t, random: {"obs_0": pulse(100, 1) * 500.0},
     "a few levels": lambda t, random: {"obs_0": 50.0 + t.index // 700 + 15 * pulse(100, 2)},
     "a noisy jump": lambda t, random: {"obs_0": random.normal(0, 1e-3, 1800) + 50 * pulse(100, 4)},
-    "a shutdown": lambda t, random: {"obs_0": random.normal(100, 0.3, 1800) * ~pulse(100, 30)},
+    "a shutdown": lambda t, random: {"obs_0": random.normal(0, 0.3, 1800) + 100 * ~pulse(100, 30)},
     "a fast decay": lambda t, random: {"obs_0": t.obs_1 + pulse(100, 4) * 10.0 ** (105 - t.index.to_numpy().clip(99))},
     "a value before the first reading": lambda t, random: {"obs_2": t.obs_2.mask(t.index % 60 == 0, 0)},
-    "dosing": lambda t, random: {"action_0": t.action_0.mask(t.index % 20 == 3, 100)},
+    "dosing": lambda t, random: {"action_0": t.action_0 + 100 * (t.index % 20 == 3)},
+    "a dose of one size": lambda t, random: {"action_0": 100.0 * (t.index % 20 == 3) + t.index // 900 + 0.5},
+    "a shut valve": lambda t, random: {"action_0": (50 + 20 * np.sin(t.index / 100)) * ~pulse(100, 30)},
+    "two bonuses on top": lambda t, random: {"reward": t.reward + 1000 * (t.index % 900 == 7)},
     "heavy tails": lambda t, random: {"obs_0": random.standard_cauchy(1800), "reward": random.standard_t(2, 1800)},
     "contacts": lambda t, random: {"obs_0": random.lognormal(0, 2, 1800) * (random.random(1800) < 0.02)},
 }

@@ -62,6 +62,7 @@ SPELLINGS = {
         for form in (
             *("%Y-%m-%dT%H:%M:%S.000Z", "%Y-%m-%d %I:%M:%S %p", "%Y.%m.%d %H:%M:%S,000", "%Y%m%d%H%M%S"),
             *("%d-%b-%y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%d%b%Y:%H:%M:%S", "%a %d %B %Y %H:%M:%S"),
+            *("%a %b %d %H:%M:%S %Y", "%a %b %d %H:%M:%S UTC %Y", "%Y-%m-%d_%H-%M-%S", "%Y-%m-%d %H-%M-%S"),
         )
     },
 }
@@ -163,6 +164,35 @@ def test_a_shutdown_hides_no_failure_and_counts_as_none(table, read):
         account = data.accounts[0]
         assert account.failed_readings == {PV: 2} and account.left_out["do not meet the condition"] == 200
         assert account.transitions + account.left_out.total() == ROWS
+
+
+@pytest.mark.parametrize(("tag", "code", "digits"), [(PV, 0, 2), (PV, 0, 0), (PV, -999, 2), (OP, -9999, 2)])
+def test_a_code_that_lasts_is_a_gap(table, read, tag, code, digits):
+    table[PV] = (table[PV] * 2).round(digits) / 2
+    table.loc[1000:1029, tag] = code
+    assert_rows(read(table), table, lost=range(1000 - (tag == PV), 1030))
+
+
+def test_tags_may_have_the_names_of_flags(table, read):
+    tags = {"Step": "FILL", "Done": np.arange(ROWS) % 700 // 699, "Timeout": 30, "Terminal": "T3", "next_state": 1}
+    data = read(table.assign(**tags))
+    assert_rows(data, table, lost=[])
+    assert data.accounts[0].period == 10
+
+
+def test_a_clean_log_gets_no_false_note(table, read):
+    notes = read(table.assign(Pump=table[FLOW]), {"action": [OP, "Pump"]}).notes
+    assert [note.split()[0] for note in notes] == ["Dropped", "Columns"]
+
+
+def test_a_windows_export_differs_only_in_a_name(table, tmp_path):
+    path, units = tmp_path / "log.csv", pd.DataFrame([{PV: "°C", OP: "‰"}])
+    written = pd.concat([units, table])[table.columns].rename(columns={FLOW: "Außen °C"})
+    written.to_csv(path, index=False, encoding="cp1252")
+    assert_rows(load(path, COLUMNS, **OPTIONS), table, lost=[])
+    written.replace("RUN", "LÄUFT").to_csv(path, index=False, encoding="cp1252")
+    with pytest.raises(UserError, match=r"(?i)not utf-8"):
+        load(path, COLUMNS, **OPTIONS)
 
 
 def test_a_sensor_that_is_mostly_dead_is_refused(table, read):

@@ -117,7 +117,9 @@ def test_a_draft_is_a_config_and_says_what_was_kept(cuorl, tmp_path):
     columns = yaml.safe_load(draft)["data"]["columns"]
     assert (columns["time_month_first"], columns["action"]) == ("Timestamp", [OP])
     assert yaml.safe_load(draft)["data"]["reward"] == OPTIONS["reward"] and (tmp_path / "bare.png").exists()
-    (tmp_path / "plant.yaml").write_text(draft.replace("# where", "where") + "  history: 2\nupdates: 5\n")
+    (tmp_path / "plant.yaml").write_text(draft.replace("# where", "where").replace("# max_move", "max_move"))
+    drafted = yaml.safe_load((tmp_path / "plant.yaml").read_text())["data"]
+    assert drafted["history"] == 12 and drafted["max_move"] == {OP: pytest.approx(table[OP].diff().abs().max(), 0.01)}
     text = cuorl("inspect", "--config", "td3bc", "--config", "plant.yaml", "--plot", "tags.svg")
     assert "1,396  make a transition\n    100  do not meet the condition" in text and f"readings\n  {PV}  1\n" in text
     for label in ("Feed $a$: 'it'", "dropped by where", "failed reading"):

@@ -31,8 +31,8 @@ def test_a_last_row_is_only_a_next_observation(tmp_path):
     assert not load(path, {"observation": "qpos"}).terminated.any()
 
 
-def test_terminals_terminate_beside_rewards_or_where_a_column_map_says_so(tmp_path):
-    assert load(write_ogbench(tmp_path / "a.npz", rewards=np.ones(2020))).terminated.sum() == 20
+def test_terminals_terminate_where_a_column_map_says_so(tmp_path):
+    assert load(write_ogbench(tmp_path / "a.npz", rewards=np.ones(2020))).terminated.sum() == 0  # a time limit
     assert load(write_ogbench(tmp_path / "b.npz"), {"terminated": "terminals"}).terminated.sum() == 20
 
 

@@ -150,7 +150,7 @@ def test_bad_column_maps(table, read_text, columns, message):
         ("obs,action,reward\n\n1,.5,3\n1,,3\n1,,3\n1,,3\n1,,3\n", "'action', line 4 is blank"),
         ("obs,action,reward\n1,.5,3\n#DIV/0!,.5,3\n", "'obs', line 3 is blank or NaN"),
         ('obs,action,reward,remark\n1,.5,3,"two\nlines"\n1 234,.5,3,\n', "'obs', line 4 is '1 234'"),
-        ("obs,action,step\n1,.5,0\n1,.5,\n", "'step', line 3 is blank"),
+        ("obs,action,step\n1,.5,0\n1,.5,\n", "'step', line 3 holds no number"),
         ("obs,action,reward,done\n1,.5,3,maybe\n", "'done', line 2 is 'maybe', which is not a flag"),
         ("obs,action,reward\n1,.5,3\n1,.5,3,4\n", "line 3 has 4 cell(s)"),
         ("obs,action,reward\n1,.5,3\n1,.5\n", "line 3 has 2 cell(s)"),

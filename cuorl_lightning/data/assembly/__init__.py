@@ -68,9 +68,11 @@ def _order(log: Log, options: ReadOptions, recipe: "Recipe | None") -> None:
     key = options.time_key if "time" in log.origin.columns else "time"  # an array in memory is named by its place
     if "time" in log.rows:
         times.settle(log, key, bool(recipe and recipe.uses_dates))
+    if "time" in log.rows and not key:
+        ordering.drop_false_clock(log)
     if clock.runs_on(log):
         clock.drop_repeats(log)
-    ordering.put_in_order(log, bool(key))
+    ordering.put_in_order(log)
     if clock.runs_on(log):
         clock.keep_one_period(log, strict=bool(key or options.reward))
         if log.account.period:
@@ -79,8 +81,9 @@ def _order(log: Log, options: ReadOptions, recipe: "Recipe | None") -> None:
 
 def _divide(log: Log, first_rules: bool) -> np.ndarray:
     """The last row of each episode."""
-    ends, gaps = log.ends if antmaze.split_at_resets(log) else borders.find_ends(log, first_rules), log.gaps
-    if "done" in log.rows and not first_rules:
+    is_antmaze = antmaze.split_at_resets(log)
+    ends, gaps = log.ends if is_antmaze else borders.find_ends(log, first_rules), log.gaps
+    if "done" in log.rows and not first_rules and not is_antmaze:
         flags.bootstrap_time_limits(log, ends, gaps)
     if "terminal_state" in log.rows:
         flags.end_at_terminal_states(log, ends)

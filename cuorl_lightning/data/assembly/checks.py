@@ -54,7 +54,7 @@ def suspicions(data: Dataset, origin: Origin) -> list[str]:
             f"Many episodes terminate after exactly {limit:,} steps. If that is a time limit, "
             "mark it as truncated, so that values bootstrap through it."
         )
-    if len(lengths) == 1 and not terminal_ends[0]:
+    if len(lengths) == 1 and not terminal_ends[0] and not data.accounts[0].period:
         notes.append("The data is one unbroken episode. If the system was ever reset, add episode ids or end flags.")
     return notes
 

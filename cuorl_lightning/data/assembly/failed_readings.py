@@ -1,4 +1,4 @@
-"""Tells failed readings, such as a blank or a logger's 9999, from rare true events, and blanks them."""
+"""Blanks failed readings, such as a logger's 9999, and names them and the far values that stay."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,25 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from cuorl_lightning.data.assembly import outliers
-from cuorl_lightning.data.assembly.outliers import Outliers
+from cuorl_lightning.data.assembly import events, outliers
 from cuorl_lightning.data.log import Log
 from cuorl_lightning.data.options import FailedReadings
+from cuorl_lightning.errors import UserError
 
-# Widths of a void, in ranges of the ordinary values.
-_FAR = 20
-_VERY_FAR = 300
-_ABSURD = 1e6
-_LONGEST_RUN = 20  # a value that stays for longer is a level, such as that of a shutdown
-_MOST_OFTEN = 0.02  # and one that keeps coming back is a part of the process
-_SEVERAL = 10
 _WIDE = 8  # among more columns, a copy of one is faster to search and small beside the rest
 _MOST_LOST = 0.5
 
 
 def blank(log: Log, ends: np.ndarray, mode: FailedReadings, fields: Sequence[str]) -> str:
     """Turns every failed reading into NaN, and describes them. `ends` are the borders that the source states."""
-    found = Counter[str]()
+    found, kept = Counter[str](), Counter[str]()
     path, borders = _in_time_order(log, ends)
     for field in fields:
         values = log.table(field)
@@ -34,21 +27,21 @@ def blank(log: Log, ends: np.ndarray, mode: FailedReadings, fields: Sequence[str
             column = np.ascontiguousarray(column) if values.shape[1] > _WIDE else column
             failed = ~np.isfinite(column)
             if mode != "keep":
-                wild = _wild_rewards(log, ends, mode) if field == "rewards" else _wild_readings(column, edges)
-                for group in wild:
-                    failed[group.places] = True
+                wild, doubtful, true = _far_values(log, field, column, edges)
+                if doubtful.size and mode == "auto":
+                    raise _doubt(log, field, index, doubtful if places is None else places[doubtful])
+                failed[wild] = True
                 if log.account.period and field in ("observations", "tags"):  # a plant's sensors have inertia
                     failed[outliers.spikes(column, failed)] = True
+                if (true := true[~failed[true]]).size:
+                    kept[log.cell(field, int(true[0] if places is None else places[true[0]]), index)] = len(true)
             if (rows := np.flatnonzero(failed) if places is None else places[failed]).size:
                 found[log.cell(field, int(rows[0]), index)] = len(rows)
                 values[rows, index] = np.nan
                 _record(log, log.origin.label(field, index, values.shape[1]).strip("'"), rows)
-    named = [
-        cell + (f", with {count - 1:,} more in that column" if count > 1 else "")
-        for cell, count in found.most_common(5)
-    ]
-    others = [f"others in {len(found) - 5:,} more column(s)"] if len(found) > 5 else []
-    return f"{found.total():,} failed reading(s): {'; '.join(named + others)}" if found else ""
+    if kept:
+        log.notes.append(f"Kept {kept.total():,} far value(s) as true: {_cells(kept)}. Blank any that is not.")
+    return f"{found.total():,} failed reading(s): {_cells(found)}" if found else ""
 
 
 def report(log: Log, description: str, keep: np.ndarray, ends: np.ndarray, mode: FailedReadings) -> None:
@@ -78,63 +71,32 @@ def _in_time_order(log: Log, ends: np.ndarray) -> tuple[np.ndarray | None, np.nd
     return path, np.insert(ends, before_extra, False)
 
 
-def _wild_readings(column: np.ndarray, ends: np.ndarray) -> list[Outliers]:
-    def is_true(group: Outliers) -> bool:
-        inside_run = np.flatnonzero(np.diff(group.places) == 1)
-        if group.alike(inside_run, inside_run + 1) or _marks_episodes(group, ends):
-            return True
-        longest = np.diff(group.run_starts, append=len(group.places)).max()
-        if longest > _LONGEST_RUN or len(group.run_starts) > max(5, _MOST_OFTEN * len(column)):
-            return group.void < _VERY_FAR
-        return bool(group.void < _FAR and (_stands_still(column) or len(np.unique(group.values)) > 2))
-
-    return outliers.find(column, is_true)
-
-
-def _stands_still(column: np.ndarray) -> bool:
-    return bool(np.count_nonzero(column[1:] == column[:-1]) > len(column) / 2)
+def _far_values(log: Log, field: str, column: np.ndarray, ends: np.ndarray) -> list[np.ndarray]:
+    """The places of the false ones, of the first group of those that is the user's to judge, and of the true."""
+    if field == "rewards":
+        wild, true = outliers.find(column, partial(events.is_true_reward, log, ends))
+        doubtful = [group for group in wild if events.is_doubtful_reward(log, group)]
+    else:
+        wild, true = outliers.find(column, partial(events.is_true_reading, log, field, column, ends))
+        doubtful = [group for group in wild if events.is_doubtful_reading(column, group)]
+        jump = events.lone_jump(column)
+        true = true or [outliers.Outliers(jump, column[jump])]
+    none = np.empty(0, np.int64)
+    return [np.concatenate([none, *(group.places for group in groups)]) for groups in (wild, doubtful[:1], true)]
 
 
-def _marks_episodes(group: Outliers, ends: np.ndarray) -> bool:
-    """Whether most episodes begin, or end, with such a value."""
-    at_border = max(np.count_nonzero(ends[group.places]), np.count_nonzero(ends[group.places - 1]))
-    return bool(at_border > max(1, np.count_nonzero(ends) / 2))
+def _doubt(log: Log, field: str, index: int, rows: np.ndarray) -> UserError:
+    more = f", like {len(rows) - 1:,} more" if len(rows) > 1 else ""
+    kind, event = ("reward", "bonus or penalty") if field == "rewards" else ("value", "state, such as a stop")
+    return log.origin.error(
+        f"{log.cell(field, int(rows[0]), index)}{more}, far from every other {kind}. Set "
+        f'failed_readings to "keep" if that is a true {event}, or to "drop" to leave it out.'
+    )
 
 
-def _wild_rewards(log: Log, ends: np.ndarray, mode: FailedReadings) -> list[Outliers]:
-    """A bonus or a penalty is also one far value in one row, so a reward that may be either is the user's to judge."""
-    wild = outliers.find(log.rows["rewards"], partial(_is_event, log, ends))
-    for group in wild if mode == "auto" else ():
-        others_failed = np.isnan(log.states[group.places]).any(1) | np.isnan(log.rows["actions"][group.places]).any(1)
-        if group.void < _ABSURD and not others_failed.all():
-            more = f", like {len(group.places) - 1:,} more" if len(group.places) > 1 else ""
-            raise log.origin.error(
-                f"{log.cell('rewards', int(group.places[0]), 0)}{more}, far from every other reward. Set "
-                'failed_readings to "keep" if that is a true bonus or penalty, or to "drop" to leave it out.'
-            )
-    return wild
-
-
-def _is_event(log: Log, ends: np.ndarray, group: Outliers) -> bool:
-    places, events = group.places, group.places[group.run_starts]
-    by_size = np.argsort(group.values)
-    if group.void < _FAR or group.alike(by_size[:-1], by_size[1:]) or _marks_episodes(group, ends):
-        return True
-    if group.void >= _ABSURD:
-        return False
-    endings = ends | log.rows["terminated"]
-    lengths = np.diff(np.flatnonzero(endings), prepend=-1)
-    early = log.rows["terminated"].copy()  # an episode that ends before the longest does so for a reason
-    early[np.flatnonzero(endings)[:-1]] |= lengths[:-1] < lengths.max()
-    if early[places].mean() > 0.5:
-        return bool(len(events) > 1 or group.void < _VERY_FAR or np.count_nonzero(early) < _SEVERAL)
-    plausible = len(events) >= _SEVERAL or _stands_still(log.rows["rewards"])
-    return _in_one_region(log, events) or (plausible and group.void < _VERY_FAR)
-
-
-def _in_one_region(log: Log, rows: np.ndarray) -> bool:
-    """Whether these rows are closer together in some observation than chance would put them, as at a goal."""
-    sample = log.observations[:: len(log) // 10_000 + 1]
-    low, high = np.fmin.reduce(log.states[rows]), np.fmax.reduce(log.states[rows])
-    share = 1 - ((sample < low) | (sample > high)).mean(axis=0).max() + 1 / len(sample)
-    return len(rows) > 2 and bool(len(rows) * min(1, share) ** (len(rows) - 1) * sample.shape[1] < 1e-3)
+def _cells(counts: Counter[str]) -> str:
+    named = [
+        cell + (f", with {count - 1:,} more in that column" if count > 1 else "")
+        for cell, count in counts.most_common(5)
+    ]
+    return "; ".join(named + [f"others in {len(counts) - 5:,} more column(s)"] * (len(counts) > 5))

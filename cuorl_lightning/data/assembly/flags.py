@@ -6,8 +6,10 @@ from cuorl_lightning.data.log import Log
 
 
 def merge(log: Log) -> None:
-    """Gives the log both flags, whichever it came with. It keeps `done` only if that alone says why episodes end."""
+    """Gives the log both flags, whichever it came with. It keeps `done` only if one flag alone marks the ends."""
     rows, never = log.rows, np.zeros(len(log), bool)
+    if "terminated" in log.origin.detected and not rows.keys() & {"truncated", "done", "terminal_state"}:
+        rows["done"] = rows.pop("terminated")  # a lone flag marks every end, whatever its name
     if "terminal_state" in rows:
         rows["terminated"] = rows.get("terminated", never) | rows["terminal_state"]
     done = rows.pop("done", never) if "terminated" in rows or "truncated" in rows else rows.get("done", never)
@@ -28,17 +30,18 @@ def bootstrap_time_limits(log: Log, ends: np.ndarray, gaps: np.ndarray) -> None:
     """`done` is also set where time ran out, which is no end of the task."""
     lasts = np.flatnonzero(ends)
     lengths, done = np.diff(lasts, prepend=-1), log.rows["terminated"][lasts]
-    if (limit := time_limit(lengths[done])) is None:
-        return
+    if (limit := time_limit(lengths[done])) is None or done[lengths >= limit].mean() <= 0.5:
+        return  # or most episodes that last as long have no flag
     timed_out = done & (lengths == limit)
     partial = np.diff(np.cumsum(gaps & ~ends)[lasts], prepend=0) > 0
     partial[0] = True  # the log may begin in the middle of an episode
     if (timed_out | partial)[done].all():
         timed_out = done
     log.rows["terminated"][lasts[timed_out]] = False
+    column = log.origin.column("terminated" if "terminated" in log.origin.columns else "done")
     log.notes.append(
         f"{np.count_nonzero(timed_out):,} episode(s) are done at a time limit of {limit:,} steps, so values bootstrap "
-        f"there. If the task itself ends there, name {log.origin.column('done')} as terminated in a column map."
+        f"there. If the task itself ends there, name {column} as terminated in a column map."
     )
 
 

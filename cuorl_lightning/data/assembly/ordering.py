@@ -2,17 +2,28 @@
 
 import numpy as np
 
+from cuorl_lightning.data.account import DATES
+from cuorl_lightning.data.columns import is_surely_time
 from cuorl_lightning.data.log import Log
 
 _SHORT, _LONG = 0.75, 1.5  # in usual intervals
 
 
-def put_in_order(log: Log, time_was_named: bool) -> None:
+def drop_false_clock(log: Log) -> None:
+    """A column called "time" may hold how long each step took, and one called "T" a temperature."""
+    time = log.rows["time"]
+    if is_surely_time(log.origin.columns["time"][-1]) or time.min() > DATES[0]:
+        in_order = _mostly_rises(time) or _mostly_rises(time[::-1]) or time.min() == time.max()
+    else:
+        in_order = _is_even(np.abs(np.diff(time)))
+    if not in_order and not _is_even(_sorted_intervals(time, log.rows.get("episode"))):
+        log.notes.append(f"{log.origin.column('time')} does not run like a clock, so it orders no rows.")
+        del log.rows["time"]
+
+
+def put_in_order(log: Log) -> None:
     """Reorders the log, and marks the ends of episodes and the gaps in time that this reveals."""
     rows = log.rows
-    if "time" in rows and not time_was_named and not _is_a_clock(rows["time"], rows.get("episode")):
-        log.notes.append(f"{log.origin.column('time')} is neither in order nor evenly spaced, so it orders no rows.")
-        del rows["time"]
     if "time" in rows and all(_mostly_rises(rows[field][::-1]) for field in ("time", "step") if field in rows):
         log.reorder(np.arange(len(log))[::-1])
     if "time" in rows and "file" in rows:
@@ -99,13 +110,13 @@ def _mostly_rises(values: np.ndarray) -> bool:
     return bool(np.count_nonzero(values[1:] > values[:-1]) > 1.5 * np.count_nonzero(values[1:] < values[:-1]))
 
 
-def _is_a_clock(time: np.ndarray, episode: np.ndarray | None) -> bool:
-    """A column called "time" may also hold something else, such as how long each step took."""
-    if _mostly_rises(time) or _mostly_rises(time[::-1]) or time.min() == time.max():
-        return True
-    intervals = np.diff(np.sort(time) if episode is None else time[np.lexsort((time, _first_rows(episode)))])
-    usual = np.median(intervals)
-    return bool((np.abs(intervals - usual) < usual / 2).mean() > 0.7)
+def _sorted_intervals(time: np.ndarray, episode: np.ndarray | None) -> np.ndarray:
+    return np.diff(np.sort(time) if episode is None else time[np.lexsort((time, _first_rows(episode)))])
+
+
+def _is_even(intervals: np.ndarray) -> bool:
+    usual = np.median(intervals) if len(intervals) else 0
+    return bool(np.count_nonzero(np.abs(intervals - usual) < usual / 2) > 0.7 * len(intervals))
 
 
 def _gaps(intervals: np.ndarray, within: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from cuorl_lightning.data.memory import blocks
 
-_VOID_IN_RANGES = 3  # a void is this much wider than the range of the ordinary values,
+VOID_IN_RANGES = 3  # a void is this much wider than the range of the ordinary values,
 _VOID_IN_STEPS = 10  # or, in a long and smooth column, than nearly all of their steps
 _LEAP_IN_STEPS = 5
 _SHORT, _LONG = 200, 1000  # a short column has shown less of its range, so it needs a wider void
@@ -15,6 +15,7 @@ _TAIL = 30  # how many of the outermost ordinary values tell how heavy the tail 
 _TAIL_MARGIN = 10  # a tail leaves so wide a void by chance about once in 5,000 columns
 _BEYOND_ANY_TAIL = 1000
 _FEWEST_VALUES = 8
+_MOST_CODES = 3  # more different values than this are measurements
 
 
 @dataclass(frozen=True)
@@ -31,37 +32,42 @@ class Outliers:
         """Where in `places` each unbroken run begins."""
         return np.flatnonzero(np.diff(self.places, prepend=-2) > 1)
 
+    @property
+    def is_varied(self) -> bool:
+        return len(np.unique(self.values)) > _MOST_CODES
+
     def alike(self, first: np.ndarray, second: np.ndarray) -> bool:
-        """Whether any two are close but not equal, as measurements are and a logger's error code is not."""
+        """Whether any two are close but not equal, as measurements are."""
         apart = np.abs(self.values[first] - self.values[second])
         return bool(((apart > 0) & (apart < self.distance / 2)).any())
 
 
-def find(column: np.ndarray, is_true: Callable[[Outliers], bool]) -> list[Outliers]:
-    """The groups beyond a void. One that `is_true` becomes ordinary, and so may make others ordinary too."""
+def find(column: np.ndarray, is_true: Callable[[Outliers], bool]) -> tuple[list[Outliers], list[Outliers]]:
+    """The false and the true groups beyond a void. A true one becomes ordinary, and so may make others ordinary too."""
     ordered = np.sort(column)
     ordered = ordered[np.searchsorted(ordered, -np.inf, "right") : np.searchsorted(ordered, np.inf)]
     if len(ordered) < _FEWEST_VALUES:
-        return []
+        return [], []
     step, groups, ordinary = _large_step(column, 0.9), [], np.isfinite(column)
     for side in (ordered, ordered[::-1]):
         for low, high in _beyond_voids(column, side, step):
             places = np.flatnonzero((column >= low) & (column <= high))
             groups.append(Outliers(places, column[places].astype(np.float64)))
             ordinary[places] = False
-    moving = _moving(column, np.isfinite(column) & ~ordinary) if groups else ordinary
+    moving, kept = _moving(column, np.isfinite(column) & ~ordinary, ordered[len(ordered) // 2]), []
     while groups:
         low, high = float(column[ordinary].min()), float(column[ordinary].max())
         step = _large_step(np.where(ordinary, column, np.nan), 0.995)
-        narrowest = min(_VOID_IN_RANGES * (1 + _SHORT / len(ordered)) * (high - low), _VOID_IN_STEPS * step)
+        narrowest = min(VOID_IN_RANGES * (1 + _SHORT / len(ordered)) * (high - low), _VOID_IN_STEPS * step)
         distances = [max(group.values.min() - high, low - group.values.max()) for group in groups]
         groups = [replace(g, distance=d, void=d / (high - low)) for g, d in zip(groups, distances, strict=True)]
         true = [g.distance <= narrowest or moving[g.places].any() or is_true(g) for g in groups]
         if not any(true):
             break
+        kept += [g for g, stays in zip(groups, true, strict=True) if stays and g.distance > narrowest]
         for index in np.flatnonzero(true)[::-1]:
             ordinary[groups.pop(index).places] = True
-    return groups
+    return groups, kept
 
 
 def spikes(column: np.ndarray, failed: np.ndarray) -> np.ndarray:
@@ -77,10 +83,14 @@ def spikes(column: np.ndarray, failed: np.ndarray) -> np.ndarray:
     return np.asarray(places[(column[places] < low) | (column[places] > high)])
 
 
-def _moving(column: np.ndarray, far: np.ndarray) -> np.ndarray:
-    """Wherever there are three different far values in a row: the column went there, however fast."""
-    differ = (column[:-2] != column[1:-1]) & (column[1:-1] != column[2:]) & (column[:-2] != column[2:])
-    return np.convolve(far[:-2] & far[1:-1] & far[2:] & differ, np.ones(3, bool))
+def _moving(column: np.ndarray, far: np.ndarray, centre: float) -> np.ndarray:
+    """The unbroken runs of far values that vary on one side: the column went there, however fast."""
+    places, moving = np.flatnonzero(far), np.zeros(len(column), bool)
+    runs = np.cumsum(np.diff(places, prepend=-2) > 1)
+    sides = 2 * runs + (column[places] > centre)
+    different = np.unique(sides + 1j * column[places]).real.astype(np.int64)
+    moving[places] = np.isin(runs, np.flatnonzero(np.bincount(different) > _MOST_CODES) // 2)
+    return moving
 
 
 def _beyond_voids(column: np.ndarray, outwards: np.ndarray, step: float) -> Iterator[list[float]]:
@@ -88,7 +98,7 @@ def _beyond_voids(column: np.ndarray, outwards: np.ndarray, step: float) -> Iter
     half = len(outwards) // 2
     off_centre = np.count_nonzero(outwards[:half] != outwards[half])  # few, in a column that rests at one limit
     sizes = np.abs(np.subtract(outwards[half:], outwards[off_centre // 2], dtype=np.float64))
-    wide = (np.diff(sizes) / _VOID_IN_RANGES > sizes[:-1]) | (np.diff(sizes) > _VOID_IN_STEPS * step)
+    wide = (np.diff(sizes) / VOID_IN_RANGES > sizes[:-1]) | (np.diff(sizes) > _VOID_IN_STEPS * step)
     edges = np.flatnonzero(wide & (sizes[:-1] > 0))[-_TAIL:].tolist()
     while edges and _within_tail(sizes[: edges[0] + 2], len(outwards)):
         if _reached_gradually(column, outwards[half + max(0, edges[0] - 9) : half + edges[0] + 1], outwards[half]):

@@ -12,7 +12,7 @@ import numpy as np
 from cuorl_lightning.data.assembly.times import joined
 from cuorl_lightning.data.formats import sql
 from cuorl_lightning.data.formats.arrow import to_numpy
-from cuorl_lightning.data.formats.header import find_header
+from cuorl_lightning.data.formats.header import find_header, split_lines
 from cuorl_lightning.data.formats.text import LONGEST_LINE, TextFile
 from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin
@@ -51,6 +51,10 @@ class Table:
         self._rows = 0
         self._skipped: list[int] = []  # for each record without data, the number of rows before it
         self._marks: dict[str, int] = {}  # the first row with each decimal mark
+
+    def first_cells(self) -> dict[str, list[str]]:
+        rows = split_lines(self.file.top[self.header.line :], self.header.delimiter)
+        return {name: [row[place] for row in rows if place < len(row)] for name, place in self._places.items()}
 
     def scalar_names(self, origin: Origin) -> Origin:
         return origin
@@ -113,7 +117,8 @@ class Table:
             if (values := rows[field].flatten()).null_count:
                 row, index = divmod(int(to_numpy(values.is_null()).argmax()), len(names))
                 kind = "a flag, such as 0 or 1" if field in FLAGS else "a plain number"
-                raise self.origin.error(f"{self._cell(self._rows + row, [names[index]])}, which is not {kind}.")
+                cell = self._cell(self._rows + row, [names[index]])
+                raise self.origin.error(f"{cell}, which is not {kind}.{self.origin.way_out(field)}")
         for mark in (*_MARKS, "decimal_comma"):
             if (marked := to_numpy(rows[mark])).any():
                 self._marks.setdefault(mark, self._rows + int(marked.argmax()))

@@ -1,7 +1,7 @@
 """What NPZ and flat HDF5 files share: named arrays become a dataset."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -13,9 +13,9 @@ from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin
 
 
-def from_named_arrays(arrays: Mapping[str, Any], name: str, options: ReadOptions) -> Dataset:
+def from_named_arrays(arrays: Mapping[str, Any], name: str, options: ReadOptions, dates: Sequence[str] = ()) -> Dataset:
     """Arrays in a group, such as "observations/position", are a dict observation."""
-    origin = resolve(list(arrays), options, Origin(name))
+    origin = resolve(list(arrays), options, Origin(name, dates=dates))
     found = {field: list(chosen) for field, chosen in origin.columns.items()}
     rows = arrays[found["actions"][0]].shape[:1]
     for field in {"episode", "step", "start", "time"} & set(found) - set(options.columns or ()):

@@ -36,10 +36,14 @@ def find_header(lines: Sequence[str], options: ReadOptions, origin: Origin) -> H
     return replace(header, records=len(list(csv.reader(_clipped(lines[: header.line]), delimiter=header.delimiter))))
 
 
+def split_lines(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    return [[cell.strip() for cell in next(csv.reader([line], delimiter=delimiter), [])] for line in _clipped(lines)]
+
+
 def _rows_of_units(lines: Sequence[str], delimiter: str) -> int:
     """How many lines under the names hold no number or date, as units and descriptions do."""
-    for count, line in enumerate(_clipped(lines[: _MOST_UNIT_ROWS + 1])):
-        if any(_is_value(cell.strip()) for cell in next(csv.reader([line], delimiter=delimiter), [])):
+    for count, cells in enumerate(split_lines(lines[: _MOST_UNIT_ROWS + 1], delimiter)):
+        if any(map(_is_value, cells)):
             return count
     return 0
 

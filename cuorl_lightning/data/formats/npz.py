@@ -19,7 +19,8 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     with zipfile.ZipFile(path) as archive, ExitStack() as members:
         names = [name for name in archive.namelist() if name.endswith(".npy")]
         arrays = {name[:-4]: _Member(members.enter_context(archive.open(name))) for name in names}
-        return from_named_arrays(ogbench.in_usual_names(arrays, options), str(path), options)
+        dates = [name for name, array in arrays.items() if array.dtype.kind == "M"]
+        return from_named_arrays(ogbench.in_usual_names(arrays, options), str(path), options, dates)
 
 
 class _Member:

@@ -62,12 +62,13 @@ _TIMES = r"""
                 calendar(part.year, part.first, part.second) + clock(part)]
             WHEN part.clock <> '' THEN twice(clock(part)) END)[1];
     CREATE MACRO packed(text) AS epoch(try_strptime(regexp_replace(text, '\D', '', 'g'), '%Y%m%d%H%M%S'));
+    CREATE MACRO year_before_clock(text) AS regexp_replace(text, ' (\d+:[\d:.]+(?: \pL+)?) (\d{4})\s*$', ' \2 \1');
     CREATE MACRO seconds(text) AS CASE
+        WHEN regexp_matches(text, '^20\d\d([-_]?\d\d){2}[-T_ ]?\d\d([-_:]?\d\d){2}Z?$') THEN twice(packed(text))
         WHEN regexp_matches(text, '^\s*\d{4}[-/]\d') AND iso_time(text) IS NOT NULL THEN twice(iso_time(text))
-        WHEN regexp_matches(text, '^20\d{6}[T_ ]?\d\d:?\d\d:?\d\dZ?$') THEN twice(packed(text))
         WHEN regexp_matches(text, '^\s*[-+]?\d*[.,]?\d*([eE][-+]?\d+)?$') THEN twice(number(text))
         WHEN regexp_matches(text, '\d days? \d') THEN twice(epoch(try_cast(text AS INTERVAL)))
-        ELSE coalesce(written(text), twice(number(text))) END;
+        ELSE coalesce(written(year_before_clock(text)), twice(number(text))) END;
 """
 _HOURS = r"""
     regexp_matches(cell, '^[^:]*\d:[0-5]\d:[0-5]\d([^:\d]|$)') AS splits,

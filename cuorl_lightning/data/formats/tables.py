@@ -1,6 +1,7 @@
 """What CSV and Parquet share: the batches of one table, or of several in a row, become a dataset."""
 
 import bisect
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,16 +10,19 @@ from typing import Any, Protocol
 import numpy as np
 import pyarrow as pa
 
+from cuorl_lightning.data.account import DATES
 from cuorl_lightning.data.assembly import assemble
 from cuorl_lightning.data.columns import find_again
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.expressions.recipe import Recipe
-from cuorl_lightning.data.formats import csv, parquet
+from cuorl_lightning.data.formats import csv, parquet, sql
 from cuorl_lightning.data.formats.suffixes import PARQUET, suffix_of
 from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin, listing
 from cuorl_lightning.data.stacking import Stack
 from cuorl_lightning.errors import UserError
+
+_LIKE_A_DATE = re.compile(r"\d[-/:_ T]\w|\d\.\d+\.\d")
 
 
 class Table(Protocol):
@@ -29,6 +33,9 @@ class Table(Protocol):
 
     def batches(self, origin: Origin) -> Iterator[dict[str, Any]]:
         """A [rows, columns] array for each of the origin's fields, but a list of Arrow texts for "labels"."""
+
+    def first_cells(self) -> dict[str, list[str]]:
+        """The top of each column that could hold dates, as text."""
 
     def scalar_names(self, origin: Origin) -> Origin:
         """With one name per number, where a column holds lists."""
@@ -43,7 +50,7 @@ def read(source: Path, files: Sequence[Path], options: ReadOptions) -> Dataset:
         raise UserError(f"{source}: a table's observations are chosen with a column map, not observation_keys.")
     tables = [open_table(file, options) for file in files]
     first, starts = tables[0], list[int]()
-    recipe = Recipe.of(first.names, options, first.origin)
+    recipe = Recipe.of(first.names, options, first.origin if options.time_key else _with_dates(first))
 
     def place(row: int) -> str:
         index = bisect.bisect_right(starts, row) - 1
@@ -71,6 +78,20 @@ def read(source: Path, files: Sequence[Path], options: ReadOptions) -> Dataset:
     return data if first.is_named or recipe.observations else replace(data, observation_names=(), action_names=())
 
 
+def _with_dates(table: Table) -> Origin:
+    """A date that seldom changes, such as the day of each episode, tells nothing about the order of rows."""
+    candidates = {
+        name: cells
+        for name, cells in table.first_cells().items()
+        if len(set(filter(_LIKE_A_DATE.search, cells))) > max(1, len(cells) / 5)
+    }
+    if not candidates:
+        return table.origin
+    with sql.connect() as database:
+        seconds = {name: sql.seconds_of(database, pa.array(cells)) for name, cells in candidates.items()}
+    return replace(table.origin, dates=[name for name in seconds if (seconds[name] > DATES[0]).any(1).mean() > 0.9])
+
+
 def _has_lists(field: str, origin: Origin, recipe: Recipe) -> bool:
     return len(origin.columns.get(field, ())) != len(recipe.origin.columns.get(field, ()))
 
@@ -95,6 +116,6 @@ def _notes(origin: Origin, rewarded: bool) -> list[str]:
     notes = [f"Columns not used: {listing(origin.unused)}."] if origin.unused and rewarded else []
     for field in ("observations", "actions"):
         named = [name for name in origin.columns[field] if not any(map(str.isdigit, name))]
-        if 0 < len(named) < len(origin.columns[field]):
+        if field in origin.detected and 0 < len(named) < len(origin.columns[field]):
             notes.append(f"The {field} include {listing(named)} beside the numbered columns.")
     return notes

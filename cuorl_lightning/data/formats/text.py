@@ -18,6 +18,8 @@ class TextFile:
     def __init__(self, path: Path) -> None:
         self.path, self.origin, self.compressed = path, Origin(str(path)), path.suffix.lower() == ".gz"
         self.top = list(itertools.islice(self._lines(), _TOP_LINES))
+        if any("\0" in line for line in self.top[:1]):
+            raise self.origin.error("this is not UTF-8 text. Save it as 'CSV UTF-8'.")
         self.length, self._without_row, quoted = 0, list[int](), False
         self.has_quoted_breaks = False
         for line in self._lines():
@@ -31,23 +33,20 @@ class TextFile:
     def _lines(self) -> Iterator[str]:
         with self.path.open("rb") as raw:
             size, consumed = 0, raw.tell
-            try:
-                with io.TextIOWrapper(gzip.open(raw) if self.compressed else raw, "utf-8-sig") as file:
-                    while line := file.readline(LONGEST_LINE):
-                        if len(line) == LONGEST_LINE:
-                            raise self.origin.error(f"a line is longer than the limit of {LONGEST_LINE:,} characters.")
-                        if (
-                            self.compressed
-                            and (size := size + len(line)) > _ALWAYS_FITS
-                            and size > _MOST_EXPANSION * consumed()
-                        ):
-                            raise self.origin.error(
-                                f"it expands to more than {_MOST_EXPANSION} times its size, which is the limit. "
-                                "If it is a real log, unpack it first."
-                            )
-                        yield line
-            except UnicodeDecodeError:
-                raise self.origin.error("this is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
+            with io.TextIOWrapper(gzip.open(raw) if self.compressed else raw, "utf-8-sig", "replace") as file:
+                while line := file.readline(LONGEST_LINE):
+                    if len(line) == LONGEST_LINE:
+                        raise self.origin.error(f"a line is longer than the limit of {LONGEST_LINE:,} characters.")
+                    if (
+                        self.compressed
+                        and (size := size + len(line)) > _ALWAYS_FITS
+                        and size > _MOST_EXPANSION * consumed()
+                    ):
+                        raise self.origin.error(
+                            f"it expands to more than {_MOST_EXPANSION} times its size, which is the limit. "
+                            "If it is a real log, unpack it first."
+                        )
+                    yield line
 
     def line_of(self, record: int, header_line: int) -> int:
         """Counts as an editor does; DuckDB's records pass over empty lines and line breaks in quotes."""
