@@ -60,9 +60,10 @@ def identity(stored: Stored) -> Stored:
     if stored["format_version"] > 1:
         return flat
     own = {key.removeprefix("model."): value for key, value in flat.items() if key.startswith("model.")}
-    path, settings = model(own.pop("class"), own)
+    path, settings = model(own.get("class", ""), own)
     others = {key: value for key, value in flat.items() if not key.startswith("model.")}
-    return others | {f"model.{key}": value for key, value in ({"class": path} | settings).items()} | {"data.rules": 1}
+    settings |= {"class": path} if path else {}
+    return others | {f"model.{key}": value for key, value in settings.items()} | {"data.rules": 1}
 
 
 def _spaces(stored: Stored) -> Stored:

@@ -169,5 +169,6 @@ def fit(arguments: list[str]) -> None:
             tracked = {"delivered_score": math.nan} if isinstance(logger, TensorBoardLogger) else None
             logger.log_hyperparams(cli.identity, tracked)
         trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=folder.checkpoint if resuming else None)
-        if writes:
-            say(summary(folder))
+        if not writes:
+            machine.end_helper_rank()
+        say(summary(folder))

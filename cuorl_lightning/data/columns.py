@@ -61,7 +61,7 @@ def match(names: Sequence[str], options: ReadOptions, origin: Origin) -> dict[st
     mapped = patterns(options, origin)
     usual, order = (_FIRST_NAMES, _alphabetical) if options.first_rules else (_USUAL_NAMES, _by_number)
     if options.reward and mapped.get("time"):  # a plant's log, whose tags may be called Step or Done
-        usual = {field: usual[field] for field in REQUIRED}
+        usual = {field: usual[field] for field in (*REQUIRED, "episode")}
     found: dict[str, list[str]] = {}
     for field in sorted(_USUAL_NAMES, key=lambda field: field not in mapped):
         taken = {name for chosen in found.values() for name in chosen}

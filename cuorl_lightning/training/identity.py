@@ -70,7 +70,7 @@ def refuse_changes(folder: RunFolder, identity: dict[str, Any], defaults: dict[s
     if changes:
         raise UserError(
             f"{folder.path} holds a different run: {'; '.join(changes[:4])}. "
-            f"Its own settings are in its config.yaml. Choose another --run_dir."
+            f"Choose another --run_dir. To go on with that run, use its config.yaml."
         )
 
 

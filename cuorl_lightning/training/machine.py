@@ -3,10 +3,11 @@
 import logging
 import os
 import shutil
+import sys
 from copy import deepcopy
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from lightning import Callback, LightningModule, Trainer
@@ -71,6 +72,13 @@ def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return f"{device} ({torch.cuda.get_device_name(device)})"
     return f"{device} ({reason})" if (reason := _idle_gpu()) else str(device)
+
+
+def end_helper_rank() -> NoReturn:
+    """Skips Python's shutdown, which can abort while Gloo's threads still hold the last collective's tensors."""
+    workers.shut_down()
+    sys.stdout.flush()
+    os._exit(0)
 
 
 def _probe(options: dict[str, Any], validate: bool = False) -> Trainer:

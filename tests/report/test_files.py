@@ -145,7 +145,7 @@ def test_plots_show_the_recorded_values(make_run):
         (lambda results: json.dumps(results).replace('"score": 10', '"score": "ten"'), "not a number"),
         (lambda results: json.dumps(results).replace('"score": 10', '"score": NaN'), "not finite"),
         (lambda results: json.dumps(results | {"task": "x"}), "another form"),
-        (lambda results: "[" * 100_000, "does not hold"),
+        (lambda results: "[" * 100_000, "is damaged"),
     ],
 )
 def test_damaged_results_are_named_and_left_out(make_run, damage, message):
