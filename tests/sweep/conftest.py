@@ -35,7 +35,7 @@ while name.startswith("Slow") and not Path("go").exists():
 row = {"seed": 0, "updates": 1, "score": 7, "selection_score": 8, "last_score": 6, "curves": {}}
 results = {"format_version": 1, "method": name, "algorithm": "BC", "curriculum": None, "settings": {}}
 results |= {"dataset": {"sources": [], "labels": [], "fingerprint": options["data.source"]}, "planned_updates": 1}
-results |= {"task": {"env_id": "E"}, "score_type": "return", "seeds": [row]}
+results |= {"task": {"env_id": "E"}, "score_type": "return", "seeds": [row], "updates_per_second": 1}
 (folder / "results.json").write_text(json.dumps(results))
 """
 
