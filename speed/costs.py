@@ -118,7 +118,7 @@ def evaluation(folder: Path) -> str:
         raw_rate = workers.cores() * median(future.result() for future in [*map(workers.submit, replays)])
         start_rollouts(policy, task, range(50))()  # the workers build their environments once per run
         started = time.perf_counter()
-        rate = sum(len(each.path) - 1 for each in start_rollouts(policy, task, range(100))())
+        rate = sum(each.steps for each in start_rollouts(policy, task, range(100))())
         rate /= time.perf_counter() - started
         parts.append(f"{name} {rate:,.0f} steps/s, {rate / raw_rate:.0%} of raw mj_step")
     return "; ".join(parts)
@@ -178,7 +178,7 @@ def memory(folder: Path) -> str:
     # A fresh launcher, since a child's peak starts from the size of its parent.
     report = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1)[2])"
     peak = int(subprocess.run([sys.executable, "-c", report, *fit], capture_output=True, check=True).stdout.split()[-1])
-    data = rows * 4 * (2 * workload.OBSERVATIONS + workload.ACTIONS + 1)
+    data = rows * 4 * (workload.OBSERVATIONS + workload.ACTIONS + 1)
     return f"peak {peak * 1024 / 1e9:.2f} GB for {data / 1e9:.2f} GB of data and 8 seeds"
 
 

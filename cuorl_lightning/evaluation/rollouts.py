@@ -26,6 +26,7 @@ Purpose = Literal["selection", "fresh", "evaluate"]
 @dataclass(frozen=True)
 class Rollout:
     total_reward: float
+    steps: int
     path: np.ndarray | None  # the position at each step, where there is one
     goal: np.ndarray | None
     travel: np.ndarray  # each action's mean change per step
@@ -75,6 +76,7 @@ def run_group(policy: Policy, task: Task, seeds: list[int]) -> list[Rollout]:
     return [
         Rollout(
             total_reward=sum(episode.rewards.tolist()),
+            steps=len(episode.rewards),
             path=_flat(policy, episode.observations)[:, plane] if plane else None,
             travel=np.abs(np.diff(episode.actions, axis=0)).sum(0).ravel() / max(1, len(episode.actions) - 1),
             goal=_flat(policy, [env.get_wrapper_attr("goal")])[0] if task.goals else None,
