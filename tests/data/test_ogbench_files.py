@@ -31,6 +31,14 @@ def test_a_last_row_is_only_a_next_observation(tmp_path):
     assert not load(path, {"observation": "qpos"}).terminated.any()
 
 
+def test_a_simulators_far_value_stays(tmp_path):
+    arrays = dict(np.load(write_ogbench(tmp_path / "a.npz")))
+    arrays["observations"][50, 0] = 9999
+    np.savez(tmp_path / "simulated.npz", **arrays)
+    np.savez(tmp_path / "measured.npz", **{name: arrays[name] for name in ("observations", "actions", "terminals")})
+    assert [len(load(tmp_path / f"{name}.npz")) for name in ("simulated", "measured")] == [2000, 1998]
+
+
 def test_terminals_terminate_where_a_column_map_says_so(tmp_path):
     assert load(write_ogbench(tmp_path / "a.npz", rewards=np.ones(2020))).terminated.sum() == 0  # a time limit
     assert load(write_ogbench(tmp_path / "b.npz"), {"terminated": "terminals"}).terminated.sum() == 20

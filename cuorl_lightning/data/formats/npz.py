@@ -20,6 +20,7 @@ def read(path: Path, options: ReadOptions) -> Dataset:
         names = [name for name in archive.namelist() if name.endswith(".npy")]
         arrays = {name[:-4]: _Member(members.enter_context(archive.open(name))) for name in names}
         dates = [name for name, array in arrays.items() if array.dtype.kind == "M"]
+        options = ogbench.trusting_a_simulator(arrays, options)
         return from_named_arrays(ogbench.in_usual_names(arrays, options), str(path), options, dates)
 
 
