@@ -7,6 +7,8 @@ methods:
     datasets: [giant-stitch, giant-navigate, large-navigate, large-stitch, teleport-navigate, teleport-stitch,
       medium-navigate, medium-stitch]
   Hindsight POR: {config: dualpor_manipulation, datasets: [cube-single-play]}
+  HIQL: {config: hiql, datasets: [large-navigate]}
+  GCBC: {config: gcbc, datasets: [large-navigate, large-stitch]}
 datasets:
   giant-stitch: bundled:pointmaze-giant-stitch
   giant-navigate: bundled:pointmaze-giant-navigate
