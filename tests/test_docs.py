@@ -87,5 +87,6 @@ def test_each_method_of_each_experiment_trains(file, point_file, tmp_path):
             FitCLI([*cell.arguments[1:], "--print_config"])
         small = "--seeds=[0]", "--updates=2", "--data.batch_size=8", "--evaluation.count=1"
         env = f"--data.env={toy.GOALS_ENV}"  # which scores any method
-        main(toy.fit_arguments(point_file, cell.folder, *small, env, config=str(config)))
+        columns = ["--model.goal_columns=[0,1]"] * ("goal_columns" in config.read_text())  # the toy has no others
+        main(toy.fit_arguments(point_file, cell.folder, *small, env, *columns, config=str(config)))
         assert json.loads((cell.folder / "results.json").read_text())["method"] == cell.method
