@@ -36,7 +36,7 @@ FIT_USAGE = """usage: cuorl fit --config NAME [options]
 Train one agent per seed. Repeating a command resumes its run.
 
   --config NAME            a YAML file or a preset, such as td3bc; may be repeated
-  --data.source SRC        a path, a Minari id, d4rl:NAME, bundled:NAME, or a list "[a,b]"
+  --data.source SRC        a path, a Minari id, d4rl:NAME, ogbench:NAME, bundled:NAME, or a list "[a,b]"
   --data.env ID            the Gymnasium id to score in, or none
   --data.curriculum NAME   CUORL, Selection, Weighting, ReturnFilter or AdvantageWeighting
   --updates N              gradient updates per seed

@@ -36,6 +36,8 @@ def test_ranks_draw_apart_stay_identical_and_equal_one_process_on_the_joined_bat
         toy.assert_same(ours["state"], theirs["state"])
         assert torch.equal(ours["uses"], theirs["uses"])
         assert not torch.equal(ours["blocks"][0]["action"], theirs["blocks"][0]["action"])
+        if algorithm == "compass-por":  # its goals are the other rows of each rank's own batch
+            continue
 
         pairs = zip(ours["blocks"], theirs["blocks"], strict=True)
         joined = [{name: torch.cat([a[name], b[name]], 2) for name in a} for a, b in pairs]

@@ -56,6 +56,12 @@ def test_a_damaged_checkpoint_is_left_in_place_and_deleting_it_starts_again(fold
     assert folder.seed_rows() == whole.seed_rows()
 
 
+def test_a_corrected_command_may_reuse_the_folder_of_a_refused_one(point_file, tmp_path):
+    assert "max_move needs a number above 0" in refusal(*fit_arguments(point_file, tmp_path, "--data.max_move=0"))
+    main(fit_arguments(point_file, tmp_path, "--data.max_move=1"))
+    assert RunFolder(tmp_path).read_identity()["data.max_move"] == 1
+
+
 def test_a_run_records_its_machine_and_resumes_in_its_precision(whole, tmp_path, monkeypatch):
     machine = whole.read_results()["machine"]
     assert machine["precision"] in ("bf16", "fp32") and machine["versions"]["torch"].startswith("2.")

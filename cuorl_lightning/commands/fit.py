@@ -100,8 +100,9 @@ class FitCLI(LightningCLI):
         preset = self.layers.first_config.stem if self.layers.first_config else "run"
         self.folder = RunFolder(Path(config.run_dir or default_run_dir(preset, self.identity)).expanduser())
         self.task_settings: dict[str, Any] | None = self.layers.record
-        with suppress(DamagedFile, OSError):
-            self.task_settings = self.folder.read_start().get("task_settings")
+        if self.folder.has_progress:
+            with suppress(DamagedFile, OSError):
+                self.task_settings = self.folder.read_start().get("task_settings")
         options["callbacks"] = [
             self.config_init.evaluation,
             *options["callbacks"],
@@ -148,7 +149,9 @@ def fit(arguments: list[str]) -> None:
     cli = FitCLI(arguments)
     folder, trainer = cli.folder, cli.trainer
     writes = rank_zero_only.rank == 0  # type: ignore[attr-defined]
-    if not writes and folder.identity.exists():  # or this rank would wait for a first one that has refused
+    if (
+        not writes and folder.has_progress and folder.identity.exists()
+    ):  # or this rank would wait for a first one that has refused
         refuse_changes(folder, cli.identity, cli.defaults)
     start, first = {"identity": cli.identity, "task_settings": cli.task_settings}, cli.layers.first_config
     is_own_config = first is not None and first.resolve() == folder.config.resolve() and folder.checkpoint.exists()

@@ -48,7 +48,8 @@ class OfflineData(Settings, LightningDataModule):
     """Logged transitions, and the curriculum that chooses among them.
 
     Args:
-        source: A path, a Minari id, `d4rl:NAME` or `bundled:NAME`, or a list of them. In Python, also a `Dataset`.
+        source: A path, a Minari id, `d4rl:NAME`, `ogbench:NAME` or `bundled:NAME`, or a list of them. In Python,
+            also a `Dataset`.
         env: The Gymnasium id to evaluate in. By default the one that the data names; `none` for no simulator. In
             Python, also an environment or a function that makes one.
         curriculum: Which episodes each stage trains on. By default all, uniformly.

@@ -48,14 +48,22 @@ def claim(folder: RunFolder, start: dict[str, Any], defaults: dict[str, Any], is
     except Timeout:
         raise UserError(f"Another process is training in {folder.path}.") from None
     with lock:
-        try:
-            refuse_changes(folder, start["identity"], defaults)
-        except (FileNotFoundError, DamagedFile):
-            if folder.identity.exists() and not is_own_config:  # which alone can say what the run began with
-                raise
+        if not (folder.has_progress and _is_known(folder, is_own_config)):
             write_json(folder.identity, {"format_version": IDENTITY_VERSION} | start)
+        refuse_changes(folder, start["identity"], defaults)
         remove_drafts(folder.path)
         yield
+
+
+def _is_known(folder: RunFolder, is_own_config: bool) -> bool:
+    """A lost run.json is rebuilt only from the run's own config, which alone can say what it began with."""
+    try:
+        folder.read_identity()
+    except (FileNotFoundError, DamagedFile):
+        if not is_own_config:
+            raise
+        return False
+    return True
 
 
 def refuse_changes(folder: RunFolder, identity: dict[str, Any], defaults: dict[str, Any]) -> None:

@@ -46,6 +46,11 @@ class RunFolder:
         """Left by a sweep: the run's place in it, and what it was finished with."""
         return self.path / "cell.json"
 
+    @property
+    def has_progress(self) -> bool:
+        """If not, as after a refusal of the data or the settings, another run may take the folder over."""
+        return any(path.exists() for path in (self.checkpoint, self.results, self.policy(0).parent))
+
     def policy(self, seed: int) -> Path:
         return self.path / "policies" / f"seed_{seed}.pt"
 

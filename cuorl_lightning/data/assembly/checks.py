@@ -49,7 +49,8 @@ def suspicions(data: Dataset, origin: Origin) -> list[str]:
     if _whole_numbers(data.actions) and data.actions.any():
         notes.append("Every action is a whole number; the policy will also give values in between.")
     lengths, terminal_ends = data.episode_lengths, data.episode_terminated
-    if len(lengths) > 2 and (limit := time_limit(lengths[terminal_ends])) and limit == lengths.max():
+    only_at_ends = np.count_nonzero(data.terminated) == np.count_nonzero(terminal_ends)  # else it marks no ends
+    if only_at_ends and len(lengths) > 2 and (limit := time_limit(lengths[terminal_ends])) and limit == lengths.max():
         notes.append(
             f"Many episodes terminate after exactly {limit:,} steps. If that is a time limit, "
             "mark it as truncated, so that values bootstrap through it."
