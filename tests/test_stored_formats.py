@@ -18,9 +18,7 @@ STORED = sorted((toy.ROOT / "tests" / "stored").iterdir())
 def test_a_stored_run_opens_whole(stored, tmp_path, monkeypatch, capsys):
     shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
-    expected = json.loads((tmp_path / "actions.json").read_text())
-    actions = Policy.load("run/policies/seed_0.pt").act(expected["observations"])
-    np.testing.assert_allclose(actions, expected["actions"], atol=1e-5)
+    assert_acts_as_stored(Policy.load("run/policies/seed_0.pt"), stored)
 
     [before] = json.loads((tmp_path / "run/results.json").read_text())["seeds"]
     main(["report", "run"])
@@ -50,7 +48,8 @@ def test_a_new_run_from_a_stored_config_reads_by_todays_rules(tmp_path, monkeypa
 
 def assert_acts_as_stored(policy, stored):
     expected = json.loads((stored / "actions.json").read_text())
-    np.testing.assert_allclose(policy.act(expected["observations"]), expected["actions"], atol=1e-5)
+    actions = policy.act(expected["observations"], last_action=expected.get("last_action"))
+    np.testing.assert_allclose(actions, expected["actions"], atol=1e-5)
 
 
 @pytest.mark.parametrize("by", ["its config", "its first command"])
