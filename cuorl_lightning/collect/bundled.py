@@ -13,7 +13,7 @@ import gymnasium as gym
 from cuorl_lightning.collect import ogbench
 from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.collect.recording import in_parallel, roll_out, write_minari
-from cuorl_lightning.collect.waypoints import Variant, follow_waypoints
+from cuorl_lightning.collect.waypoints import CALM, ROUGH, Gait, Variant, follow_waypoints
 from cuorl_lightning.envs.playing import Episode
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.system.messages import say
@@ -30,11 +30,12 @@ class Recipe:
     episodes: int
     policy: str | None
     variant: Variant | None = None
+    gait: Gait = CALM
 
     def recorder(self) -> Callable[[range], list[Episode]]:
         behaviour = Behaviour.load(POLICIES / f"{self.policy}.npz") if self.policy else None
         if self.variant and behaviour:
-            return partial(follow_waypoints, self.env_id, self.variant, behaviour)
+            return partial(follow_waypoints, self.env_id, self.variant, behaviour, gait=self.gait)
         return partial(roll_out, partial(gym.make, gym.spec(self.env_id)), behaviour)
 
 
@@ -45,6 +46,8 @@ RECIPES = {
     "antmaze-medium-diverse": Recipe("cuorl/AntMaze-Medium-v2", 1000, "ant", "diverse"),
     "antmaze-large-play": Recipe("cuorl/AntMaze-Large-v2", 1000, "ant", "play"),
     "antmaze-large-diverse": Recipe("cuorl/AntMaze-Large-v2", 1000, "ant", "diverse"),
+    "antmaze-medium-rough": Recipe("cuorl/AntMaze-Medium-v2", 1000, "ant-sprint", "diverse", ROUGH),
+    "antmaze-large-rough": Recipe("cuorl/AntMaze-Large-v2", 1000, "ant-sprint", "diverse", ROUGH),
     "hopper-random": Recipe("cuorl/Hopper-v2", 20_000, None),
     "hopper-medium": Recipe("cuorl/Hopper-v2", 400, "hopper-medium"),
     "hopper-expert": Recipe("cuorl/Hopper-v2", 50, "hopper-expert"),

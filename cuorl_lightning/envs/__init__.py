@@ -11,3 +11,4 @@ for _maze, _steps in (("UMaze", 700), ("Medium", 1000), ("Large", 1000)):
     )
 
 gym.register("cuorl/AntSteering-v0", f"{__name__}.steering:AntSteering", max_episode_steps=300)
+gym.register("cuorl/AntSprinting-v0", f"{__name__}.steering:AntSprinting", max_episode_steps=300)

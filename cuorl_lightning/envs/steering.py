@@ -7,7 +7,6 @@ import numpy as np
 from cuorl_lightning.envs.antmaze import Ant
 from cuorl_lightning.envs.physics import Step
 
-SPEED = 1.0  # metres a second. A faster gait is hard to imitate: learners flip over
 STEPS_PER_DIRECTION = 40
 
 
@@ -27,6 +26,8 @@ class AntSteering(Ant):
     """Rewards a calm, upright walk in a direction that changes at random."""
 
     direction = 0.0
+    speed = 1.0  # metres a second. A faster gait is hard to imitate: learners flip over
+    tilt_cost, effort_cost = 3.0, 0.05
 
     def observe(self) -> np.ndarray:
         return egocentric(super().observe(), self.direction)
@@ -38,11 +39,18 @@ class AntSteering(Ant):
     def step(self, action: np.ndarray) -> Step:
         start = self.data.qpos[:2].copy()
         self.simulate(action)
-        wanted = SPEED * np.array([math.cos(self.direction), math.sin(self.direction)])
+        wanted = self.speed * np.array([math.cos(self.direction), math.sin(self.direction)])
         error = math.dist((self.data.qpos[:2] - start) / self.dt, wanted)
         if self.np_random.random() < 1 / STEPS_PER_DIRECTION:
             self.direction = self.np_random.uniform(-math.pi, math.pi)
         observation = self.observe()
         upright = observation[3]
-        reward = 2 - error - 3 * (1 - upright) - 0.05 * float(np.dot(action, action))
+        reward = 1 + self.speed - error - self.tilt_cost * (1 - upright) - self.effort_cost * float(np.dot(action, action))
         return observation, reward, bool(upright < 0.3), False, {}
+
+
+class AntSprinting(AntSteering):
+    """Rewards speed alone, which gives a bounding gait like that of D4RL's ant."""
+
+    speed = 2.5
+    tilt_cost = effort_cost = 0.0
