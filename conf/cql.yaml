@@ -20,3 +20,12 @@ for_task:
       max_backup: true
       actor_rate: 1.0e-4
     data: {normalise_observations: false, reward_scale: 10.0, reward_shift: -5}
+  discrete:  # ours
+    updates: 15000
+    model.init_args:
+      critic_hidden: [64, 64]
+      layer_norm: true
+      conservatism: 0.3
+      outlier_error: 1.0
+      polyak: 0.02
+      critic_rate: 1.0e-3

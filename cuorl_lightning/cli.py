@@ -41,6 +41,8 @@ Train one agent per seed. Repeating a command resumes its run.
   --data.curriculum NAME   CUORL, Selection, Weighting, ReturnFilter or AdvantageWeighting
   --updates N              gradient updates per seed
   --seeds "[0,1,2]"        one agent is trained for each
+  --init_from DIR          go on from a finished run, in a new folder
+  --online_steps N         then learn in the environment for so many steps
   --run_dir DIR            the run's folder; by default one in runs/
   --print_config           show the resulting settings, and stop
 

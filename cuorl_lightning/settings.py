@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, dataclass_transform
+from typing import Annotated, Any, Literal, TypeVar, cast, dataclass_transform, get_args
 
 from cuorl_lightning.errors import UserError
 
@@ -24,6 +24,17 @@ NonNegative = Annotated[float, Limit("0 or more", lambda value: 0 <= value < mat
 Fraction = Annotated[float, Limit("between 0 and 1", lambda value: 0 <= value <= 1)]
 Lengths = Annotated[tuple[float, ...], Limit("a list of lengths above 0", lambda value: min(value, default=1) > 0)]
 Widths = Annotated[tuple[int, ...], Limit("a list of layer widths", lambda value: min(value, default=0) >= 1)]
+PositiveOrAuto = Annotated[float | Literal["auto"], *get_args(Positive)[1:]]
+NonNegativeOrAuto = Annotated[float | Literal["auto"], *get_args(NonNegative)[1:]]
+FractionOrAuto = Annotated[float | Literal["auto"], *get_args(Fraction)[1:]]
+LengthsOrAuto = Annotated[tuple[float, ...] | Literal["auto"], *get_args(Lengths)[1:]]
+T = TypeVar("T")
+
+
+def settled(value: T | Literal["auto"]) -> T:
+    """A setting once the data has had its say."""
+    assert value != "auto"
+    return cast(T, value)
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
@@ -39,7 +50,7 @@ class Settings:
         for field in fields(self):  # type: ignore[arg-type]
             value = getattr(self, field.name)
             for limit in getattr(field.type, "__metadata__", ()):
-                if isinstance(limit, Limit) and not limit.holds(value):
+                if isinstance(limit, Limit) and value != "auto" and not limit.holds(value):
                     raise UserError(f"{type(self).__name__}: {field.name} must be {limit.wording}, not {value}.")
 
     def settings(self) -> dict[str, Any]:

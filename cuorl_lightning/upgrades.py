@@ -1,4 +1,4 @@
-"""Brings what format version 1 stored up to date, as it is read. Files are never changed in place."""
+"""Brings what earlier format versions stored up to date, as it is read. Files are never changed in place."""
 
 from typing import Any
 
@@ -8,9 +8,21 @@ _OWN = "cuorl_lightning.algorithms."
 # Settings that POR and Dual POR had, at the values that left them off. With any other value a run is WaypointPOR.
 _MAZE_SETTINGS = {"position": (), "wavelengths": (), "jitter": 0.0, "value_cosine": False, "mixture": False}
 
+_AMOUNTS = {"actions": "continuous"}  # as all were before format 3, even with a column of 0 and 1 among them
+# Before format 3, WaypointPOR took nothing from the data.
+_AS_GIVEN = {"stride": 0.0, "value_unit": 1.0}
+_WAYPOINT_DEFAULTS = _AS_GIVEN | {"position": (0, 1), "reach": (), "wavelengths": (), "jitter": 0.0}
 
-def model(path: str, settings: Stored) -> tuple[str, Stored]:
+
+def model(path: str, settings: Stored, version: int) -> tuple[str, Stored]:
     """An algorithm's class and settings."""
+    path, settings = _first_model(path, settings) if version == 1 else (path, settings)
+    if version < 3 and {"position", "mixture", "wavelengths", "jitter"} <= set(settings):
+        settings = settings | _AS_GIVEN | {"reach": []}
+    return path, settings
+
+
+def _first_model(path: str, settings: Stored) -> tuple[str, Stored]:
     if not {"guide_objective", "pretraining"} <= set(settings):
         return path, settings
     settings = settings | {"value_weight": settings["alpha"], "behaviour_rate": settings["policy_rate"]}
@@ -22,16 +34,22 @@ def model(path: str, settings: Stored) -> tuple[str, Stored]:
 
 
 def policy(stored: Stored) -> Stored:
-    if stored["format_version"] > 1:
-        return stored
-    path, settings = model(stored["algorithm"], stored["settings"])
-    return stored | {"algorithm": path, "settings": settings, "spaces": _spaces(stored)}
+    path, settings = model(stored["algorithm"], stored["settings"], stored["format_version"])
+    return stored | {"algorithm": path, "settings": settings, "spaces": stored.get("spaces") or _spaces(stored)}
 
 
 def checkpoint(stored: Stored) -> None:
     """In place, as Lightning's hook needs it."""
-    if stored["format_version"] > 1:
-        return
+    if stored["format_version"] == 1:
+        _first_checkpoint(stored)
+    if stored["format_version"] < 3:
+        state = stored["state_dict"]
+        steps = [name for name in state if name.startswith("optimisers.") and name.endswith(".steps")]
+        state |= {name.removesuffix("steps") + "first_step": 0 * state[name] for name in steps}
+        stored |= {"chosen": _WAYPOINT_DEFAULTS, "parent": None}
+
+
+def _first_checkpoint(stored: Stored) -> None:
     stopped_at = stored["journal"]["stopped_at"]
     stored["journal"]["stopped_with"] = {
         seed: {"updates": stopped_at[seed], "weights": weights} for seed, weights in stored["stopped_weights"].items()
@@ -43,27 +61,29 @@ def checkpoint(stored: Stored) -> None:
         stored["state_dict"] = {name: tensor for name, tensor in state.items() if not name.startswith(unused)}
 
 
-def is_first_config(content: Stored) -> bool:
-    """A run's config.yaml had no version, and always an empty `when_source`."""
-    return content.get("when_source") == {} and all(isinstance(content.get(key), dict) for key in ("model", "data"))
+def config_version(content: Stored) -> int | None:
+    """None for a config that no run stored. At first there was no version, and always an empty `when_source`."""
+    if not all(isinstance(content.get(key), dict) for key in ("model", "data")):
+        return None
+    return 1 if content.get("when_source") == {} else content.get("format_version")
 
 
-def config(stored: Stored) -> Stored:
-    upgraded = {key: value for key, value in stored.items() if key != "when_source"}
-    path, settings = model(stored["model"]["class_path"], stored["model"].get("init_args", {}))
-    return upgraded | {"model": {"class_path": path, "init_args": settings}}
+def config(stored: Stored, version: int) -> Stored:
+    upgraded = {key: value for key, value in stored.items() if key not in ("when_source", "format_version")}
+    path, settings = model(stored["model"]["class_path"], stored["model"].get("init_args", {}), version)
+    return upgraded | {"model": {"class_path": path, "init_args": settings}, "data": stored["data"] | _AMOUNTS}
 
 
 def identity(stored: Stored) -> Stored:
     """The flat settings in a run's run.json."""
-    flat = stored["identity"]
-    if stored["format_version"] > 1:
-        return flat
+    flat, version = stored["identity"], stored["format_version"]
     own = {key.removeprefix("model."): value for key, value in flat.items() if key.startswith("model.")}
-    path, settings = model(own.get("class", ""), own)
+    path, settings = model(own.get("class", ""), own, version)
     others = {key: value for key, value in flat.items() if not key.startswith("model.")}
     settings |= {"class": path} if path else {}
-    return others | {f"model.{key}": value for key, value in settings.items()} | {"data.rules": 1}
+    rules: Stored = {"data.rules": 1} if version == 1 else {}
+    rules |= {"data.actions": "continuous"} if version < 3 else {}
+    return others | {f"model.{key}": value for key, value in settings.items()} | rules
 
 
 def _spaces(stored: Stored) -> Stored:

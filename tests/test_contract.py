@@ -138,6 +138,7 @@ LESSONS = {  # settings, and expert episodes; the methods that learn values see 
     "por-value": (GUIDED | {"value_weight": 50, "behaviour_rate": 1e-2}, 0),
     "dual-por": (GUIDED | {"alpha": 20}, 0),
     "waypoint-por": (GUIDED | {"alpha": 20}, 0),
+    "grounded-por": (GUIDED, 0),
     "compass-por": ({"policy_rate": 1e-2, "goals": 8}, 0),
     "hindsight-por": ({"rate": 1e-2}, 0),
     "gcbc": ({"rate": 1e-2}, 150),

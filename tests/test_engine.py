@@ -9,14 +9,14 @@ from cuorl_lightning.algorithms import BC
 from cuorl_lightning.engine import Engine, Learner, Optimisers, compiler, hardware
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.networks import MLP, Blueprint
-from cuorl_lightning.spaces import Spaces
+from tests import toy
 from tests.toy import assert_same, block_of, make, train
 
 
 class Regression(Learner):
     def __init__(self):
         super().__init__()
-        self.network = MLP(Blueprint([0], Spaces.unscaled(3, 1)), 3, (8,), 1)
+        self.network = MLP(Blueprint([0], toy.unit_spaces(3, 1)), 3, (8,), 1)
         self.optimisers = Optimisers(self, 1, 20)
 
     def loss(self, observation, reward):

@@ -209,7 +209,7 @@ def test_hindsight_por():
 def test_an_angle_is_found_in_any_unit_and_taken_four_times():
     angle, other = np.random.default_rng(0).uniform(-np.pi, np.pi, (2, 2000))
     states = torch.tensor(np.c_[other, 3 * np.cos(angle) + 1, np.sin(angle) / 2, 0 * other], dtype=torch.float32)
-    harmonics = Harmonics(Blueprint([0], Spaces.unscaled(4, 1)))
+    harmonics = Harmonics(Blueprint([0], toy.unit_spaces(4, 1)))
     harmonics.calibrate(states)
     expected = np.zeros((2000, 6))
     expected[:, 1], expected[:, 4] = np.cos(4 * angle), np.sin(4 * angle)

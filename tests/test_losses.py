@@ -14,7 +14,7 @@ from torchrl.objectives import CQLLoss, IQLLoss, TD3BCLoss
 from cuorl_lightning.engine import Batch
 from cuorl_lightning.engine.losses import advantage_weight, huber_loss
 from cuorl_lightning.networks import Blueprint
-from cuorl_lightning.spaces import Spaces
+from tests import toy
 from tests.toy import make
 
 ROWS, OBSERVATIONS, ACTIONS = 24, 4, 3
@@ -24,7 +24,7 @@ def built(algorithm, **settings):
     """A model whose targets and spreads differ from their starting values, and a batch for it."""
     torch.manual_seed(0)
     model = make(algorithm, **settings)
-    model.build(Blueprint([0], Spaces.unscaled(OBSERVATIONS, ACTIONS)))
+    model.build(Blueprint([0], toy.unit_spaces(OBSERVATIONS, ACTIONS)))
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     batch = Batch(
@@ -223,7 +223,7 @@ def test_cql_backs_up_clips_and_multiplies_as_corl_does(max_backup):
 RATES = {"actor_rate": 1, "critic_rate": 2, "polyak": 0.5}
 GUIDE_RATES = {"value_rate": 1, "policy_rate": 2, "behaviour_rate": 3, "polyak": 0.5}
 CRITIC, TRACK_CRITIC = ("critic", 2), ("target_critic", "critic", 0.5)
-AFTER_VALUE = [("guide", 2, "cosine"), ("target_value", "value", 0.5), ("execute", 2, "cosine")]
+TRACK_VALUE, POLICIES = ("target_value", "value", 0.5), [("guide", 2, "cosine"), ("execute", 2, "cosine")]
 
 
 @pytest.mark.parametrize(
@@ -234,9 +234,9 @@ AFTER_VALUE = [("guide", 2, "cosine"), ("target_value", "value", 0.5), ("execute
         ("iql", {"rate": 2, "polyak": 0.5}, 0, [("value", 2), ("actor", 2, "cosine"), CRITIC, TRACK_CRITIC]),
         ("cql", RATES, 0, [CRITIC, ("actor", 1), ("entropy_weight", 1), TRACK_CRITIC]),
         ("cql-antmaze", RATES, 0, [CRITIC, ("multiplier", 2), ("actor", 1), ("entropy_weight", 1), TRACK_CRITIC]),
-        ("dual-por", GUIDE_RATES, 0, [("value", 1), *AFTER_VALUE]),
-        ("por-value", GUIDE_RATES, 0, [("value", 1), ("behaviour", 3), *AFTER_VALUE]),
-        ("waypoint-por", GUIDE_RATES, 0, [("value", 1, "cosine"), *AFTER_VALUE]),
+        ("dual-por", GUIDE_RATES, 0, [("value", 1), TRACK_VALUE, *POLICIES]),
+        ("por-value", GUIDE_RATES, 0, [("value", 1), TRACK_VALUE, ("behaviour", 3), *POLICIES]),
+        ("waypoint-por", GUIDE_RATES, 0, [("value", 1, "cosine"), TRACK_VALUE, *POLICIES]),
     ],
 )
 def test_networks_step_in_order_each_at_its_own_rate(algorithm, settings, phase, calls):
@@ -354,6 +354,32 @@ def test_values_and_guides_see_a_sine_and_a_cosine_per_wavelength():
     waves = np.hstack([wave(2 * np.pi * place / length) for length in (8, 3) for wave in (np.sin, np.cos)])
     close(model.state_value(batch.observation), lower_value(model.value, waves))
     close(model.goal(model.place(batch.observation)), place + array(model.guide.mean, waves))
+
+
+def test_a_waypoint_is_in_reaches_and_no_farther_than_a_stride():
+    model, batch = built("waypoint-por", position=(3, 1), wavelengths=(), guides=1, reach=(2.0, 0.5), stride=0.3)
+    s = next(columns(batch))
+    offset = array(model.guide.mean, s[:, [3, 1]] / (2, 0.5))
+    offset *= np.minimum(1, 0.3 / np.linalg.norm(offset, axis=1, keepdims=True))
+    close(model.act(batch.observation), array(model.execute.mean, s[:, [0, 2]], offset))
+
+
+def test_grounded_guides_answer_for_the_action_that_their_goal_leads_to():
+    model, batch = built("grounded-por", state_weight=0.3, blur=0.2, alpha=1.5)
+    model.usual_step.fill_(0.5)
+    batch.extra.update(following=torch.randn_like(batch.observation), has_following=batch.has_next)
+    step, (s, a, r, later, discount, known) = Recorder(model, batch), columns(batch)
+    change = (batch.extra["following"][0].numpy() - s) / 0.5
+    value = np.mean([array(model.value, s, member=member) for member in (0, 1)], 0)
+    residual = r / 3 + discount * lower_value(model.target_value, later) - value
+    residual -= residual.mean()
+    weight = np.exp(1.5 * residual / np.abs(residual).mean()).clip(max=30)
+    proposed = [array(model.guide.mean, s, member=member) for member in (0, 1)]
+    action = array(model.execute.mean, s, np.where(np.arange(ROWS)[:, None] < ROWS // 2, *proposed))
+    miss = sum(np.square(each - change).mean(1) for each in proposed)
+    close(step.losses[model.guide], weight / weight.mean() * (np.square(action - a).mean(1) + 0.3 * miss) * known)
+    blurred = array(model.execute.mean, s, change + 0.2 * batch.noise[0].numpy())
+    close(step.losses[model.execute], np.square(blurred - a).mean(1) * known)
 
 
 def test_rebrac_penalises_both_actor_and_target():

@@ -4,7 +4,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cuorl_lightning import from_arrays, sources
+from cuorl_lightning import from_arrays
 from cuorl_lightning.replay import Episodes, Replay, Steps, Transitions
 from cuorl_lightning.replay.rewards import RewardScale, reward_scale
 from cuorl_lightning.replay.transforms import next_logged_action
@@ -45,22 +45,6 @@ def test_observations_are_held_once():
     transitions = Transitions(data, Spaces.of(data))
     assert len(transitions.states) == len(data) + len(data.episode_lengths)
     assert np.shares_memory(transitions.states.numpy(), data.states)
-
-
-def test_appended_episodes_are_drawn_as_if_they_had_been_there():
-    parts = [toy.dataset(2, 1, seed) for seed in range(12)]
-    whole = sources.load(parts)
-    grown, spaces, moves = Transitions(parts[0], Spaces.of(whole)), Spaces.of(whole), 0
-    assert len(grown.gain_before) == len(parts[0]) + 1
-    for part in parts[1:]:
-        before = grown.states.data_ptr()
-        grown.append(part)
-        moves += grown.states.data_ptr() != before
-    assert moves <= 5
-    expected = Transitions(whole, spaces)
-    toy.assert_same(every_row(grown, Steps(3, 0.9)), every_row(expected, Steps(3, 0.9)))
-    assert torch.equal(grown.gain_before, expected.gain_before)
-    assert parts[0].fingerprint() == toy.dataset(2, 1, 0).fingerprint()
 
 
 def scaled(rewards, terminated, factor="auto", shift=0.0):

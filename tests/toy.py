@@ -21,6 +21,7 @@ from cuorl_lightning.algorithms import (
     TD3BC,
     CompassPOR,
     DualPOR,
+    GroundedPOR,
     HindsightPOR,
     ReBRAC,
     RvS,
@@ -28,6 +29,7 @@ from cuorl_lightning.algorithms import (
 )
 from cuorl_lightning.cli import main
 from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, Selection, Weighting
+from cuorl_lightning.spaces import Space, Spaces
 
 ROOT = Path(__file__).parents[1]
 REAL = ROOT.parent / "shared" / "data" / "real"
@@ -35,7 +37,7 @@ ENV, GOALS_ENV, STEPS = "tests.toy:Point-v0", "tests.toy:PointGoals-v0", 12
 SMALL = (16, 16)
 MAZE_SWITCHES = {"mixture": True, "weighted_execute": False, "eta": 1.0, "jitter": 0.02, "value_cosine": True}
 MAZE_SWITCHES |= {"wavelengths": (16.0, 8.0), "alpha": 1.0, "discount": 0.99, "polyak": 0.005, "layer_norm": False}
-MAZE_SWITCHES |= {"value_rate": 1e-4, "policy_rate": 1e-3}
+MAZE_SWITCHES |= {"value_rate": 1e-4, "policy_rate": 1e-3, "reach": (), "stride": 0.0, "value_unit": 1.0}
 ALGORITHMS = {
     "bc": (BC, {}),
     "td3bc": (TD3BC, {}),
@@ -49,6 +51,7 @@ ALGORITHMS = {
     "por-value": (POR, {"execute_hidden": SMALL, "guide_objective": "value", "pretraining": 0.3}),
     "dual-por": (DualPOR, {"execute_hidden": SMALL}),
     "waypoint-por": (WaypointPOR, {"execute_hidden": SMALL, "horizon": 2, "position": (1, 0)} | MAZE_SWITCHES),
+    "grounded-por": (GroundedPOR, {"execute_hidden": SMALL, "guide_hidden": SMALL, "horizon": 2, "discount": 0.99}),
     "compass-por": (CompassPOR, {"execute_hidden": SMALL, "horizon": 3, "waypoint": 2, "guides": 4, "code_size": 4}),
     "hindsight-por": (HindsightPOR, {"value_hidden": SMALL, "execute_hidden": SMALL, "horizon": 2, "goal_steps": 4}),
     "gcbc": (GCBC, {}),
@@ -132,6 +135,10 @@ def dataset(expert=20, random=20, seed=0):
 def save_log(path, expert=20, random=20, seed=0):
     np.savez(path, **log(expert, random, seed))
     return path
+
+
+def unit_spaces(observations, actions):
+    return Spaces(*(Space.spanning(np.float32([[-1] * size, [1] * size])) for size in (observations, actions)))
 
 
 def mean_return(act, episodes=40):

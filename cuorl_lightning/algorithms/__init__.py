@@ -6,6 +6,7 @@ from cuorl_lightning.algorithms.compass_por import CompassPOR
 from cuorl_lightning.algorithms.cql import CQL
 from cuorl_lightning.algorithms.dual_por import DualPOR
 from cuorl_lightning.algorithms.gcbc import GCBC
+from cuorl_lightning.algorithms.grounded_por import GroundedPOR
 from cuorl_lightning.algorithms.hindsight_por import HindsightPOR
 from cuorl_lightning.algorithms.hiql import HIQL
 from cuorl_lightning.algorithms.iql import IQL
@@ -26,6 +27,7 @@ __all__ = [
     "Algorithm",
     "CompassPOR",
     "DualPOR",
+    "GroundedPOR",
     "HindsightPOR",
     "ReBRAC",
     "RvS",

@@ -4,8 +4,14 @@ from torch import Tensor
 
 from cuorl_lightning.algorithms.base import ValueBased
 from cuorl_lightning.engine import Batch, Step
-from cuorl_lightning.engine.losses import advantage_weight, bellman_error, expectile_loss, imitation_error
-from cuorl_lightning.networks import Blueprint, Critics, Gaussians, frozen_copy
+from cuorl_lightning.engine.losses import (
+    advantage_weight,
+    bellman_error,
+    cross_entropy,
+    expectile_loss,
+    imitation_error,
+)
+from cuorl_lightning.networks import Blueprint, Categorical, Critics, Gaussians, action_critics, frozen_copy
 from cuorl_lightning.settings import Fraction, NonNegative, Positive, Widths
 
 
@@ -26,11 +32,17 @@ class IQL(ValueBased):
     polyak: Fraction = 0.005
     rate: Positive = 3e-4
 
+    takes_choices = True
+
     def build(self, blueprint: Blueprint) -> None:
         observations, actions = blueprint.observation_size, blueprint.action_size
         self.value = Critics(blueprint, observations, self.hidden, members=1)
-        self.actor = Gaussians(blueprint, observations, self.hidden, actions)
-        self.critic = Critics(blueprint, observations + actions, self.hidden)
+        self.actor: Categorical | Gaussians = (
+            Categorical(blueprint, self.hidden)
+            if blueprint.spaces.discrete
+            else Gaussians(blueprint, observations, self.hidden, actions)
+        )
+        self.critic = action_critics(blueprint, self.hidden)
         self.target_critic = frozen_copy(self.critic)
 
     def update(self, batch: Batch, step: Step) -> None:
@@ -46,6 +58,8 @@ class IQL(ValueBased):
         step.track(self.target_critic, self.critic, self.polyak)
 
     def imitation_loss(self, batch: Batch, action: Tensor) -> Tensor:
+        if isinstance(self.actor, Categorical):
+            return cross_entropy(action, batch)
         return -self.actor.log_prob(action.unsqueeze(1), batch.action).squeeze(1)
 
     def critic_loss(self, batch: Batch) -> Tensor:
@@ -53,7 +67,12 @@ class IQL(ValueBased):
         return bellman_error(values, batch, self.state_value(batch.next_observation)).square().sum(1)
 
     def act(self, observation: Tensor) -> Tensor:
+        if isinstance(self.actor, Categorical):
+            return self.actor(observation)
         return self.actor.mean(observation).squeeze(1).tanh()
 
     def state_value(self, observation: Tensor) -> Tensor:
         return self.value(observation).squeeze(1)
+
+    def action_value(self, observation: Tensor, action: Tensor) -> Tensor:
+        return self.critic(observation, action).amin(1)

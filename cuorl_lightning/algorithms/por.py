@@ -54,27 +54,38 @@ class POR(ValueBased):
     def build(self, blueprint: Blueprint) -> None:
         self.build_networks(blueprint, blueprint.observation_size, 2 * blueprint.observation_size)
 
-    def build_networks(self, blueprint: Blueprint, goal: int, execute: int, waves: tuple[float, ...] = ()) -> None:
+    def build_networks(
+        self, blueprint: Blueprint, goal: int, execute: int, waves: tuple[float, ...] = (), guide_hidden: Widths = ()
+    ) -> None:
         """`goal` and `execute` are the sizes of a goal and of the execute policy's input."""
         self.value = Critics(blueprint, goal, self.hidden, norm=self.layer_norm, wavelengths=waves)
         self.target_value = frozen_copy(self.value)
-        self.guide = Gaussians(blueprint, goal, self.hidden, goal, self.guides, waves)
+        self.guide = Gaussians(blueprint, goal, guide_hidden or self.hidden, goal, self.guides, waves)
         self.execute = Gaussians(blueprint, execute, self.execute_hidden, blueprint.action_size)
         if self.guide_objective == "value":
             self.behaviour = Gaussians(blueprint, goal, self.hidden, goal, wavelengths=waves)
 
     def update(self, batch: Batch, step: Step) -> None:
-        weight = self.update_value_and_guide(batch, step)
+        weight = self.update_value(batch, step)
+        self.update_guide(batch, weight, step)
         self.update_execute(batch, batch.next_observation, weight, step)
 
-    def update_value_and_guide(self, batch: Batch, step: Step) -> Tensor:
-        """Returns each transition's weight, exp(α (r + γ V'(s') - V(s))) for the lower V."""
+    def update_value(self, batch: Batch, step: Step) -> Tensor:
+        """Returns each transition's weight."""
         values = self.value(batch.observation)
         residuals = bellman_error(values, batch, self.target_value(batch.next_observation).amin(1))
-        weight = advantage_weight(residuals.amax(1) / self.horizon, self.alpha)
+        weight = self.weight_of(residuals, batch)
         step.record("value", values)
         step.record("weight", weight)
         step.minimise(self.value, expectile_loss(residuals, self.expectile).mean(1), self.value_rate, self.value_cosine)
+        step.track(self.target_value, self.value, self.polyak)
+        return weight
+
+    def weight_of(self, residuals: Tensor, batch: Batch) -> Tensor:
+        """exp(α (r + γ V'(s') - V(s))) for the lower V."""
+        return advantage_weight(residuals.amax(1) / self.horizon, self.alpha)
+
+    def update_guide(self, batch: Batch, weight: Tensor, step: Step) -> None:
         guide_loss = self.imitation_loss(self.guide, batch)
         if self.guide_objective == "value":
             early = step.progress(self.guide) < self.pretraining
@@ -83,8 +94,6 @@ class POR(ValueBased):
         else:
             guide_loss = weight * guide_loss
         step.minimise(self.guide, guide_loss, self.policy_rate, cosine=True)
-        step.track(self.target_value, self.value, self.polyak)
-        return weight
 
     def imitation_loss(self, guide: Gaussians, batch: Batch) -> Tensor:
         """-log p(s' | g(s)). Summing over guides trains each on its own."""
@@ -100,9 +109,12 @@ class POR(ValueBased):
 
     def update_execute(self, batch: Batch, reached: Tensor, weight: Tensor, step: Step) -> None:
         mean = self.action_towards(batch.observation, reached)
-        loss = -self.execute.log_prob(mean, batch.action).squeeze(1) * batch.has_next
+        loss = self.execute_loss(mean, batch) * batch.has_next
         step.record("imitation_error", imitation_error(mean.squeeze(1), batch))
         step.minimise(self.execute, weight * loss if self.weighted_execute else loss, self.policy_rate, cosine=True)
+
+    def execute_loss(self, mean: Tensor, batch: Batch) -> Tensor:
+        return -self.execute.log_prob(mean, batch.action).squeeze(1)
 
     def goals(self, guide: Gaussians, state: Tensor) -> Tensor:
         """The mean of each guide: [seeds, guides, batch, goal]."""

@@ -24,6 +24,7 @@ class TD3BC(ValueBased):
         layer_norm: Whether the critics have layer normalisation.
         outlier_error: If set, larger Bellman errors count linearly (Huber's loss), so that what no action causes,
             such as a change of set point, does not drown what actions do.
+        online_imitation: The factor on the imitation term falls geometrically from 1 to this over the online steps.
     """
 
     hidden: Widths = (256, 256)
@@ -36,6 +37,7 @@ class TD3BC(ValueBased):
     critic_rate: Positive = 3e-4
     layer_norm: bool = False
     outlier_error: PositiveOrNone = None
+    online_imitation: Positive = 0.02
 
     @property
     def period(self) -> int:
@@ -73,7 +75,11 @@ class TD3BC(ValueBased):
 
     def actor_loss(self, batch: Batch, action: Tensor) -> Tensor:
         value = self.critic(batch.observation, action, members=slice(1)).squeeze(1)
-        return self.squared_distance(action, batch.action).mean(-1) - self.alpha * value / batch.mean(value.abs())
+        return self.imitation(batch, action).mean(-1) - self.alpha * value / batch.mean(value.abs())
+
+    def imitation(self, batch: Batch, action: Tensor) -> Tensor:
+        distance = self.squared_distance(action, batch.action)
+        return distance * self.online_imitation ** batch.extra["online"][..., None] if self.online_steps else distance
 
     def squared_distance(self, action: Tensor, logged: Tensor) -> Tensor:
         """Per action, and in the logged range's units, so that α means the same under any move limit."""
@@ -86,4 +92,7 @@ class TD3BC(ValueBased):
         return self.target_actor(observation).tanh()
 
     def state_value(self, observation: Tensor) -> Tensor:
-        return self.critic(observation, self.act(observation)).amin(1)
+        return self.action_value(observation, self.act(observation))
+
+    def action_value(self, observation: Tensor, action: Tensor) -> Tensor:
+        return self.critic(observation, action).amin(1)

@@ -13,11 +13,10 @@ from lightning.pytorch.loggers import TensorBoardLogger
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from cuorl_lightning.algorithms import Algorithm
-from cuorl_lightning.algorithms.base import CHECKPOINT_VERSION
 from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.policy import load_weights_only
 from cuorl_lightning.system.storage import atomic
-from cuorl_lightning.training.run_folder import RunFolder
+from cuorl_lightning.training.run_folder import CHECKPOINT_VERSION, RunFolder
 
 
 class SafeCheckpointIO(TorchCheckpointIO):
@@ -41,7 +40,7 @@ class RollingCheckpoint(Checkpoint):
         self._log_sizes: dict[str, int] = {}
 
     def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
-        finished = trainer.should_stop or model.journal.updates == model.updates
+        finished = trainer.should_stop or model.journal.updates == model.total_updates
         if not trainer.strategy.broadcast(finished or time.monotonic() - self._saved_at >= self._seconds):
             return
         if isinstance(trainer.logger, TensorBoardLogger):

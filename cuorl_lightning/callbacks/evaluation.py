@@ -15,6 +15,7 @@ from cuorl_lightning.settings import Count, Settings
 from cuorl_lightning.system import workers
 from cuorl_lightning.training.board import Delivery
 from cuorl_lightning.training.journal import Snapshot
+from cuorl_lightning.training.online import regret
 
 
 class Evaluation(Settings, Callback):
@@ -64,10 +65,17 @@ class Evaluation(Settings, Callback):
                 raise UserError("With no environment, and goals or no rewards, nothing can tell the best policy.")
             model.board.wanted.add(self._judge.metrics[0])
 
+    def on_train_start(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
+        if model.parent and not model.journal.updates:  # what the run starts from competes too
+            self._evaluate(model)
+
     def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
         stage, stages = model.data.stage, model.data.stage_count
-        if stage * self.count // stages == (stage - 1) * self.count // stages:
-            return
+        is_due = stage * self.count // stages > (stage - 1) * self.count // stages
+        if is_due or model.journal.updates == model.updates:
+            self._evaluate(model)
+
+    def _evaluate(self, model: Algorithm) -> None:
         self._collect()
         self._pending = {seed: model.snapshot(seed) for seed in model.journal.running}
         for seed, snapshot in self._pending.items():
@@ -92,6 +100,10 @@ class Evaluation(Settings, Callback):
         for seed, (policy, row) in deliveries.items():
             findings = waits[seed]()
             row.update(findings.readings)
+            if (online := model.data.online) and self._task:
+                row["online_returns"] = returns = online.experiences[seed].returns
+                best = float(model.data.dataset.episode_returns.max())
+                row["regret"] = regret(self._task, [each for _, each in returns], best)
             self._draw(f"maze/delivered/seed_{seed}", policy, findings, row["updates"])
         return deliveries
 
@@ -112,12 +124,16 @@ class Evaluation(Settings, Callback):
         model = self._model
         # With overlap, a seed stops on a reading that is one evaluation old; what it trained since does not count.
         last = {seed: snapshot["updates"] for seed, snapshot in model.journal.stopped_with.items()}
-        self._pending = {s: each for s, each in self._pending.items() if each["updates"] <= last.get(s, model.updates)}
+        self._pending = {
+            s: each for s, each in self._pending.items() if each["updates"] <= last.get(s, model.total_updates)
+        }
         self._start()  # after a resume, the pending rollouts have to be run again
         for place, (seed, snapshot) in enumerate(self._pending.items()):
             findings, model.board.judged[seed] = self._waits[seed](), snapshot
             for name, reading in findings.readings.items():
                 model.journal.record(seed, name, reading, snapshot["updates"])
+                if model.online_steps and (steps := snapshot["updates"] - model.updates) >= 0:
+                    model.journal.record(seed, f"online/{name}", reading, steps)
             if self._keeps_best and findings.trusted:
                 value = findings.readings[self._judge.metrics[0]]
                 if value >= self._best.get(seed, {}).get("value", value):

@@ -29,7 +29,7 @@ class UpdatesBar(ProgressBar):
     def on_train_epoch_start(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
         if self._enabled and self._bar.disable:
             self._bar = tqdm(
-                total=model.updates,
+                total=model.total_updates,
                 initial=model.journal.updates,
                 mininterval=0.2 if sys.stderr.isatty() else 30,
                 maxinterval=60,

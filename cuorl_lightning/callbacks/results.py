@@ -85,6 +85,7 @@ class Results(Callback):
             },
             "task": task and task.stored(),
             "score_type": task and task.score_type,
-            "planned_updates": model.updates,
+            "parent": model.parent,
+            "planned_updates": model.total_updates,
             "updates_per_second": model.journal.updates_per_second,
         }

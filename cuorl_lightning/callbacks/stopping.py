@@ -41,7 +41,7 @@ class SecretaryStopping(Settings, Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
         journal = model.journal
-        for seed in journal.running:
+        for seed in [] if model.online_steps else journal.running:  # online, every seed plays all of its steps
             curve, thresholds = (journal.curves[seed].get(name) for name in (self._metric, "stop_threshold"))
             if not curve or (thresholds and thresholds[-1][0] == curve[-1][0]):
                 continue

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,28 +10,35 @@ import numpy as np
 from tqdm import tqdm
 
 from cuorl_lightning.collect.behaviour import Behaviour
-from cuorl_lightning.envs.playing import Episode, play
+from cuorl_lightning.envs.actions import DISCRETE, as_actions, every_choice
+from cuorl_lightning.envs.playing import Act, Episode, play
 from cuorl_lightning.system import workers
 
 T = TypeVar("T")
 
 
-def in_bounds(action: np.ndarray, space: gym.Space) -> np.ndarray:
-    """From [-1, 1] to the environment's own range."""
-    assert isinstance(space, gym.spaces.Box)
-    return (space.low + (action.reshape(space.shape) + 1) / 2 * (space.high - space.low)).astype(space.dtype)
+def behaving(env: gym.Env, behaviour: Behaviour | None, rng: np.random.Generator) -> Act:
+    """Samples one episode's actions, in the environment's own form. Without a behaviour they are uniform."""
+    space = env.action_space
+    choices = as_actions(every_choice(space), space) if isinstance(space, DISCRETE) else None
+
+    def act(running: list[int], observations: list[Any]) -> list[np.ndarray]:
+        flat = np.asarray(gym.spaces.flatten(env.observation_space, observations[0]))
+        if choices is not None:
+            return [choices[behaviour.act(flat, rng) if behaviour else rng.integers(len(choices))]]
+        assert isinstance(space, gym.spaces.Box)
+        unit = behaviour.act(flat, rng) if behaviour else rng.uniform(-1, 1, gym.spaces.flatdim(space))
+        return [(space.low + (unit.reshape(space.shape) + 1) / 2 * (space.high - space.low)).astype(space.dtype)]
+
+    return act
 
 
 def roll_out(make_env: Callable[[], gym.Env], behaviour: Behaviour | None, seeds: Iterable[int]) -> list[Episode]:
-    """One episode of sampled actions per seed. Without a behaviour they are uniform."""
+    """One episode per seed."""
     with make_env() as env:
-
-        def act(rng: np.random.Generator, running: list[int], observations: list[Any]) -> list[np.ndarray]:
-            flat = np.asarray(gym.spaces.flatten(env.observation_space, observations[0]))
-            unit = behaviour.act(flat, rng) if behaviour else rng.uniform(-1, 1, gym.spaces.flatdim(env.action_space))
-            return [in_bounds(unit, env.action_space)]
-
-        episodes = [play([env], [seed], partial(act, np.random.default_rng([seed, 1])))[0] for seed in seeds]
+        episodes = [
+            play([env], [seed], behaving(env, behaviour, np.random.default_rng([seed, 1])))[0] for seed in seeds
+        ]
     return episodes
 
 

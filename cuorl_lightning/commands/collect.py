@@ -1,5 +1,6 @@
 """`collect`: behaviour policies from online SAC, and the datasets of the CUORL paper's Table 1."""
 
+import math
 from functools import partial
 from pathlib import Path
 
@@ -8,10 +9,12 @@ import numpy as np
 
 from cuorl_lightning.collect import sac
 from cuorl_lightning.collect.behaviour import Behaviour
-from cuorl_lightning.collect.recording import in_bounds, in_parallel, roll_out, write_minari
+from cuorl_lightning.collect.recording import in_parallel, roll_out, write_minari
+from cuorl_lightning.data.choices import MOST_CHOICES
+from cuorl_lightning.envs.actions import counts_of
 from cuorl_lightning.envs.playing import Episode
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.evaluation.finding import continuous_actions
+from cuorl_lightning.evaluation.finding import action_space_of
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.system.messages import say
 from cuorl_lightning.system.storage import atomic
@@ -31,7 +34,7 @@ def collect(
     """Train SAC online, save checkpoints, and roll them out into the Minari datasets full, second-half and filtered.
 
     Args:
-        env: A Gymnasium id with continuous actions and a time limit.
+        env: A Gymnasium id with a time limit.
         output: A new folder for the policies and datasets.
         steps: Environment steps, each with one update.
         checkpoints: Evenly spaced policies to save.
@@ -45,14 +48,13 @@ def collect(
     if output.exists() and any(output.iterdir()):
         raise UserError(f"{output} is not empty. Choose another --output.")
     with Task(env).make() as raw:
-        space = continuous_actions(raw, env)
-        if not space.is_bounded():
-            raise UserError(f"{env} has the actions {space}; SAC needs bounded ones.")
-        unit_box = gym.spaces.Box(-1, 1, (gym.spaces.flatdim(space),))
-        flat = gym.wrappers.FlattenObservation(raw)
-        scaled = gym.wrappers.TransformAction(flat, partial(in_bounds, space=space), unit_box)
+        space = action_space_of(raw, env)
+        if not (
+            space.is_bounded() if isinstance(space, gym.spaces.Box) else math.prod(counts_of(space)) <= MOST_CHOICES
+        ):
+            raise UserError(f"{env} has the actions {space}; SAC needs bounded ones, or at most 1,024 choices.")
         policies: list[Behaviour] = []
-        for policy in sac.train(scaled, steps, checkpoints, hidden, seed, not eager):
+        for policy in sac.train(gym.wrappers.FlattenObservation(raw), steps, checkpoints, hidden, seed, not eager):
             policies.append(policy)
             policy.save(output / "policies" / f"{len(policies):02}.npz")
         say(f"{output / 'policies'}: {checkpoints} policies")

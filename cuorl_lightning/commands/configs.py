@@ -38,8 +38,8 @@ def read_config(name: str) -> Config:
         raise UserError(f"{path} must hold `name: value` pairs.")
     if "format_version" in content:
         check_version(path, content, IDENTITY_VERSION)
-    if upgrades.is_first_config(content):
-        content = upgrades.config(content)
+    if (version := upgrades.config_version(content)) and version < IDENTITY_VERSION:
+        content = upgrades.config(content, version)
         return Config(path, content, as_argument(content))
     if "when_source" in content:
         raise UserError(

@@ -34,6 +34,9 @@ def export(run_dir: Path, *, output: Path, seed: int | None = None) -> None:
         say(f"Observation columns, in order: {', '.join(policy.observation_names)}.")
     if action.names:
         say(f"Action columns, in order: {', '.join(action.names)}.")
+    for name, labels in zip(action.names, action.labels, strict=False):
+        if labels:
+            say(f"{name} is a number for its text: {', '.join(f'{n} is {label}' for n, label in enumerate(labels))}.")
     if policy.memory_size:
         say(
             f"It also takes last_action [batch, {action.size}], the one really applied, and memory [batch, "

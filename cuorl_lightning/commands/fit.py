@@ -1,7 +1,9 @@
 """`fit`: LightningCLI, around a run folder that can be resumed."""
 
+import glob
 import json
 import math
+import shutil
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -23,9 +25,17 @@ from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.policy import Policy
 from cuorl_lightning.system.messages import say
 from cuorl_lightning.system.storage import atomic
-from cuorl_lightning.training import machine
+from cuorl_lightning.training import adding, machine
 from cuorl_lightning.training.datamodule import OfflineData
-from cuorl_lightning.training.identity import claim, default_run_dir, defaults_of, identity_of, refuse_changes
+from cuorl_lightning.training.identity import (
+    claim,
+    default_run_dir,
+    defaults_of,
+    identity_of,
+    locked,
+    refuse_changes,
+    write_start,
+)
 from cuorl_lightning.training.run_folder import IDENTITY_VERSION, RunFolder
 
 # A run's length and batches come from `updates` and `data.stages`, and its precision from the model.
@@ -56,12 +66,20 @@ class FitCLI(LightningCLI):
         add = parser.add_argument
         add("--updates", type=int | float, default=Algorithm.updates, help="Gradient updates per seed.")
         add("--seeds", type=list[int] | int, default=[0], help="One agent is trained for each.")
+        add(
+            "--init_from",
+            type=str | None,
+            help="A finished run to go on from, with its settings unless you give others.",
+        )
+        add("--online_steps", type=int | float, default=0, help="Steps in the environment, after the updates.")
         add("--run_dir", type=str | None, help="The run's folder. By default, one in runs/ named after its settings.")
         add("--name", type=str | None, help="The method's name in reports.")
         add("--checkpoint_seconds", type=float, default=15.0, help="The least time between checkpoints.")
         add("--for_task", type=dict[str, dict], default={}, help="In a config: settings for known tasks.")
         add("--format_version", type=int, default=IDENTITY_VERSION, help="That of a stored config.")
         parser.link_arguments("updates", "model.init_args.updates", whole_number)
+        parser.link_arguments("online_steps", "model.init_args.online_steps", whole_number)
+        parser.link_arguments("init_from", "model.init_args.init_from")
         parser.link_arguments("seeds", "model.init_args.seeds", lambda s: (s,) if isinstance(s, int) else tuple(s))
         parser.add_class_arguments(Evaluation, "evaluation")
 
@@ -72,6 +90,7 @@ class FitCLI(LightningCLI):
             self.config = config = parser.parse_args(self.layers.arguments)
             model, callbacks = config.model.init_args, _listed(config.trainer.callbacks)
             config.for_task, config.updates, config.seeds = {}, model.updates, list(model.seeds)
+            config.online_steps = model.online_steps
             # A later config replaces an earlier callback of the same class.
             config.trainer.callbacks = list({callback.class_path: callback for callback in callbacks}.values())
             if printing:
@@ -94,6 +113,7 @@ class FitCLI(LightningCLI):
         settings = json.loads(self.parser.dump(config, format="json", skip_none=False))
         options["plugins"] = [*_listed(options["plugins"]), SafeCheckpointIO()]
         options, processes = machine.place(options)
+        self.datamodule.share_reading(self.layers.probe)
         self.identity = identity_of(settings, self.datamodule, processes)
         parts = {"model": self.model, "data": self.datamodule, "data.curriculum": self.datamodule.curriculum}
         self.defaults = defaults_of(parts | {"evaluation": self.config_init.evaluation})
@@ -122,7 +142,7 @@ def _listed(value: Any) -> list[Any]:
 def whole_number(value: float) -> int:
     """Lets a count be typed as 1e6."""
     if value % 1:
-        raise UserError(f"updates must be a whole number, not {value}.")
+        raise UserError(f"A count of updates or steps must be a whole number, not {value}.")
     return int(value)
 
 
@@ -144,9 +164,48 @@ def _is_whole(folder: RunFolder, seeds: Sequence[int]) -> bool:
     return True
 
 
+def _write_config(cli: FitCLI) -> None:
+    with atomic(cli.folder.config) as draft:
+        draft.write_text(cli.parser.dump(cli.config), encoding="utf-8")
+
+
+def _add_seeds(cli: FitCLI, arguments: list[str], seeds: list[int]) -> None:
+    folder, added = cli.folder, RunFolder(cli.folder.path / f"adding-{'-'.join(map(str, seeds))}")
+    say(f"{folder.path} is finished but for the seed(s) {seeds}. Only those are trained.")
+    own = FitCLI([*arguments, f"--seeds={seeds}", f"--run_dir={added.path}"])
+    _train(own)
+    with locked(folder):
+        adding.join(folder, added, cli.model.seeds)
+        _write_config(cli)
+        write_start(folder, {"identity": cli.identity, "task_settings": cli.task_settings})
+        shutil.rmtree(added.path)
+
+
+def _copy_of_fewer_seeds(cli: FitCLI) -> None:
+    """A folder that is named after its settings starts as a copy of a finished one that only lacks seeds."""
+    path = cli.folder.path
+    lacks = {
+        other: len(adding.missing_seeds(RunFolder(other), cli.identity, cli.defaults))
+        for other in sorted(path.parent.glob(f"{glob.escape(path.name.rpartition('-')[0])}-*"))
+    }
+    if usable := [other for other in lacks if lacks[other]]:
+        with atomic(path) as draft:
+            shutil.copytree(min(usable, key=lacks.__getitem__), draft)
+
+
 def fit(arguments: list[str]) -> None:
     machine.prepare_process()
     cli = FitCLI(arguments)
+    if rank_zero_only.rank == 0 and cli.trainer.world_size == 1:  # type: ignore[attr-defined]
+        if not cli.config.run_dir and not cli.folder.path.exists():
+            _copy_of_fewer_seeds(cli)
+        if seeds := adding.missing_seeds(cli.folder, cli.identity, cli.defaults):
+            _add_seeds(cli, arguments, seeds)
+    _train(cli)
+    say(summary(cli.folder))
+
+
+def _train(cli: FitCLI) -> None:
     folder, trainer = cli.folder, cli.trainer
     writes = rank_zero_only.rank == 0  # type: ignore[attr-defined]
     if (
@@ -157,21 +216,19 @@ def fit(arguments: list[str]) -> None:
     is_own_config = first is not None and first.resolve() == folder.config.resolve() and folder.checkpoint.exists()
     with claim(folder, start, cli.defaults, is_own_config) if writes else nullcontext():
         if _is_whole(folder, cli.model.seeds):
-            say(f"This run is finished.\n{summary(folder)}")
+            say("This run is finished.")
             return
-        resuming = folder.checkpoint.exists()
+        resuming = cli.model.board.resuming = folder.checkpoint.exists()
         say(f"{'Resuming' if resuming else 'Starting'} {folder.path}: {cli.datamodule.describe()}")
         say(f"Device: {machine.describe(machine.training_device(trainer))}.")
         if cli.task_settings:
             say(described(cli.task_settings))
         if writes:
             rewind_log(folder)
-            with atomic(folder.config) as draft:
-                draft.write_text(cli.parser.dump(cli.config), encoding="utf-8")
+            _write_config(cli)
         for logger in [] if resuming else trainer.loggers:
             tracked = {"delivered_score": math.nan} if isinstance(logger, TensorBoardLogger) else None
             logger.log_hyperparams(cli.identity, tracked)
         trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=folder.checkpoint if resuming else None)
         if not writes:
             machine.end_helper_rank()
-        say(summary(folder))

@@ -143,7 +143,8 @@ def _as_text(summary: dict[str, Any], returns: np.ndarray) -> str:
         "Failed readings": _aligned([[name, f"{count:,}"] for name, count in failed.most_common()]),
         "Returns of episodes": _histogram(returns) if summary["rewarded"] and not periods else [],
         "Observation ranges": _ranges(summary, "observation"),
-        "Action ranges": _ranges(summary, "action"),
+        "Action ranges": [] if summary["action_values"] else _ranges(summary, "action"),
+        "Choices of action": _choices(summary),
         "Sources": _source_table(summary["sources"]) if len(summary["sources"]) > 1 else [],
         "Notes": [f"- {note}" for note in summary["notes"]],
         f"Suggested command ({summary['suggestion_reason']})": [summary["suggested_command"]],
@@ -165,6 +166,16 @@ def _ranges(summary: dict[str, Any], kind: str) -> list[str]:
         digits = 4 + max(0, int(math.log10(offset)))  # enough to show a small range far from zero
         rows.append([name, f"{low:.{digits}g}", "to", f"{high:.{digits}g}"])
     return _aligned(rows)
+
+
+def _choices(summary: dict[str, Any]) -> list[str]:
+    lines, labels = [], summary["action_labels"]
+    for index, values in enumerate(summary["action_values"] or ()):
+        shown = [
+            f"{value:g}" + (f" ({labels[index][int(value)]})" if labels and labels[index] else "") for value in values
+        ]
+        lines.append(f"{summary['action_names'][index] if summary['action_names'] else index}: {', '.join(shown)}")
+    return lines
 
 
 def _histogram(returns: np.ndarray) -> list[str]:

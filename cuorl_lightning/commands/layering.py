@@ -1,6 +1,8 @@
 """Turns `fit`'s arguments into layers: each config, then its settings for this task, with later ones winning."""
 
+import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,13 +11,15 @@ from jsonargparse import Namespace
 
 from cuorl_lightning.commands.configs import Config, as_argument, joined, read_config
 from cuorl_lightning.config.presets import is_preset
+from cuorl_lightning.data.position import find_position
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.sources.identity import PROCESS, identify, matches
+from cuorl_lightning.sources.identity import ANT, DISCRETE, MAZE, PROCESS, identify, matches
 from cuorl_lightning.sweep.cell import as_text
+from cuorl_lightning.training.datamodule import OfflineData
 from cuorl_lightning.training.run_folder import RunFolder
 
 FINDS_THE_TASK = ("data", "run_dir")
-KEPT_DATA_SETTINGS = ("normalise_observations", "reward_scale", "reward_shift", "batch_size")
+KEPT_DATA_SETTINGS = ("normalise_observations", "reward_scale", "reward_shift", "batch_size", "move_cost")
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,15 @@ class Layers:
     arguments: list[str]
     first_config: Path | None
     record: dict[str, Any]  # the task's words, and the settings that they brought
+    probe: OfflineData | None  # the data, if it was read to find its kind
 
 
 def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> Layers:
     given = [
         read_config(each.partition("=")[2]) if each.startswith("--config=") else each for each in joined(arguments)
     ]
+    named = [each for each in given if isinstance(each, Config)]
+    given = _with_parent(given)
     configs = [each for each in given if isinstance(each, Config)]
     given = _presets_data_first(given)
     if any(isinstance(each, str) and each.partition("=")[0].endswith(("-h", "help")) for each in given):
@@ -42,9 +49,20 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
     words = identify([str(source) for source in sources], str(found.data.env)) if conditional else frozenset()
     if found.data.reward and (found.data.history or found.data.max_move is not None):
         words |= {PROCESS}  # a plant's log, for a controller with a memory
-    begun = RunFolder(Path(found.run_dir).expanduser()).first_format_identity() if found.run_dir else None
+    asked = set(
+        re.findall(r"[\w-]+", " ".join(key for config in configs for key in config.content.get("for_task", {})).lower())
+    )
+    probe = None
+    if asked & {MAZE, DISCRETE} and not words & {ANT, "locomotion"}:
+        with suppress(UserError, OSError):  # the run reads the data again, and names what is wrong with it
+            data = OfflineData(**found.data.as_dict() | {"curriculum": None})
+            kinds = {DISCRETE: data.dataset.discrete, MAZE: MAZE in asked and find_position(data.dataset)}
+            words, probe = words | {kind for kind, holds in kinds.items() if holds}, data
+    begun = RunFolder(Path(found.run_dir).expanduser()).older_identity() if found.run_dir else None
 
-    result, applied = ["--data.rules=1", "--data.reward_scale=1.0"] if begun else [], dict[str, Any]()
+    first_rules = begun and begun["data.rules"] == 1
+    result, applied = ["--data.rules=1", "--data.reward_scale=1.0"] if first_rules else [], dict[str, Any]()
+    result += ["--data.actions=continuous"] if begun else []
     for each in given:
         if isinstance(each, str):
             result.append(each)
@@ -54,7 +72,7 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
             sections = {key: value for key, value in each.content.get("for_task", {}).items() if matches(key, words)}
             result += [each.argument, *map(as_argument, sections.values())]
             applied |= {f"{each.path.stem}: {condition}": settings for condition, settings in sections.items()}
-    return Layers(result, configs[0].path if configs else None, {"task": sorted(words), "applied": applied})
+    return Layers(result, named[0].path if named else None, {"task": sorted(words), "applied": applied}, probe)
 
 
 def described(record: dict[str, Any]) -> str:
@@ -62,6 +80,41 @@ def described(record: dict[str, Any]) -> str:
     if lines:
         return "\n".join([f"Task: {', '.join(record['task'])}. Its settings, unless you gave others:", *lines])
     return "No published settings apply to this data, so it gets the general ones."
+
+
+def _with_parent(given: list[Config | str]) -> list[Config | str]:
+    """The settings of the run in `init_from` win over a preset's, and yield to the user's own."""
+    options: dict[str, Any] = {}
+    for each in given:
+        if isinstance(each, str):
+            options[each.partition("=")[0].removeprefix("--")] = each.partition("=")[2]
+        elif "format_version" not in each.content:  # a stored config holds them already
+            options |= each.content
+    if options.get("init_from") in (None, "", "null"):
+        return given
+    folder = RunFolder(Path(options["init_from"]).expanduser())
+    folder.read_results()
+    if options.get("run_dir") and Path(options["run_dir"]).expanduser().resolve() == folder.path.resolve():
+        raise UserError(f"{folder.path} stays as it is. Choose a new --run_dir for the run that goes on from it.")
+    if not folder.config.exists():  # a run from Python
+        return given
+    parent = read_config(str(folder.config))
+    content = {key: parent.content[key] for key in ("model", "evaluation", "seeds")}
+    content["data"] = {key: value for key, value in parent.content["data"].items() if value or key != "curriculum"}
+    content["trainer.callbacks"] = parent.content["trainer"].get("callbacks")
+    is_online = str(options.get("online_steps", 0)) != "0"
+    content["updates"] = 0 if is_online else parent.content["updates"] or parent.content["online_steps"]
+    presets = [each for each in given if isinstance(each, Config) and is_preset(each.path)]
+    for preset in presets:
+        if not _is_for(preset, trained := _class_of(parent)):
+            raise UserError(
+                f"{folder.path} trained {str(trained).rpartition('.')[2]}, which {preset.path.stem} is not for."
+            )
+    return [
+        *presets,
+        Config(parent.path, content, as_argument(content)),
+        *(each for each in given if each not in presets),
+    ]
 
 
 def _presets_data_first(given: list[Config | str]) -> list[Config | str]:
@@ -89,17 +142,22 @@ def _about_the_task(given: Config | str) -> str | None:
 
 
 def _as_begun(config: Config, begun: dict[str, Any]) -> dict[str, Any] | None:
-    """Presets have changed since format 1, so what one gave such a run stands in for what it would give today."""
-    method, stored = (str(name).rpartition(".")[2] for name in (_class_of(config), begun["model.class"]))
-    if not is_preset(config.path) or not (method == stored or (method.endswith("POR") and stored.endswith("POR"))):
+    """Presets change between formats, so what one gave an older run stands in for what it would give today."""
+    if not is_preset(config.path) or not _is_for(config, begun["model.class"]):
         return None
     model = {key.removeprefix("model."): value for key, value in begun.items() if key.startswith("model.")}
     kept = {key: value for key, value in begun.items() if key.startswith("evaluation.") or key == "updates"}
-    kept |= {f"data.{name}": begun[f"data.{name}"] for name in KEPT_DATA_SETTINGS}
+    kept |= {f"data.{name}": begun[f"data.{name}"] for name in KEPT_DATA_SETTINGS if f"data.{name}" in begun}
     return kept | {
         "model": {"class_path": model.pop("class"), "init_args": model},
         "trainer.callbacks": begun["callbacks"],
     }
+
+
+def _is_for(preset: Config, class_path: str | None) -> bool:
+    """A preset of the POR family may bring any form of it."""
+    method, other = (str(name).rpartition(".")[2] for name in (_class_of(preset), class_path))
+    return method == other or (method.endswith("POR") and other.endswith("POR"))
 
 
 def _class_of(config: Config) -> str | None:

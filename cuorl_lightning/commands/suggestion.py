@@ -18,6 +18,8 @@ def suggestion(data: Dataset, options: dict[str, Any], configs: Sequence[str]) -
         options["source"] = [source]  # on its own, a name such as "line 2: night.csv" would be parsed as YAML
     if data.rewards.min() == data.rewards.max() == 0:
         config, reason = "bc", "no rewards, so only imitation is possible"
+    elif data.discrete:
+        config, reason = "cql", "discrete actions"
     elif np.isin(data.rewards, (0, 1)).all() and data.rewards.min() == 0:
         config, reason = "iql", "sparse 0/1 rewards"
     elif _is_mixed_quality(data):

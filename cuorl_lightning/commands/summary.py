@@ -27,6 +27,7 @@ def summary(folder: RunFolder) -> str:
             headline,
             *lines,
             *_travel(results),
+            *_online(results),
             f"Updates: {used:,} of {budget:,} ({1 - used / budget:.0%} saved), {results['updates_per_second']:,.0f}/s",
             f"Policy: {policies}" if len(rows) == 1 else f"Policies: {policies.parent}",
             "Next:",
@@ -35,6 +36,19 @@ def summary(folder: RunFolder) -> str:
             f"  tensorboard --logdir {path}",
         ]
     )
+
+
+def _online(results: dict[str, Any]) -> list[str]:
+    rows = results["seeds"]
+    if "regret" not in rows[0]:
+        return []
+    curves = [[score for _, score in row["curves"]["online/score"]] for row in rows]
+    aim = "100" if results["score_type"] == "normalised" else "the log's best return"
+    return [
+        f"Online: {results['settings']['online_steps']:,} steps per seed, from a score of "
+        f"{fmean(curve[0] for curve in curves):.4g}; the lowest on the way was {min(map(min, curves)):.4g}",
+        f"Regret: {fmean(row['regret'] for row in rows):.4g}, the mean shortfall of the episodes played from {aim}",
+    ]
 
 
 def _travel(results: dict[str, Any]) -> list[str]:

@@ -41,7 +41,7 @@ def from_arrays(
 
     Args:
         observations: [rows, n], or a dict of such arrays.
-        actions: [rows, m], continuous, in any units.
+        actions: [rows, m]: amounts in any units, or numbered choices.
         rewards: [rows], or None for demonstrations that have none.
         terminated: True where the task itself ended, so that nothing follows.
         truncated: True where the episode was cut short, as by a time limit.

@@ -8,6 +8,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from cuorl_lightning.data.account import Account
+from cuorl_lightning.data.choices import Labels
 from cuorl_lightning.data.memory import blocks
 
 ROW_FIELDS = ("actions", "rewards", "terminated", "has_next")
@@ -38,6 +39,8 @@ class Dataset:
     notes: tuple[str, ...] = ()  # what was dropped or looks suspicious, and why
     observation_names: tuple[str, ...] = ()  # one per column, where the source names them
     action_names: tuple[str, ...] = ()
+    discrete: bool = False  # whether an action is a choice among those that were logged
+    action_labels: Labels = ()
     rewarded: bool = True  # false for demonstrations without rewards, whose rewards here are zeros
     input_names: tuple[str, ...] = ()  # the raw tags, where some observations are computed from them
     input_medians: tuple[float, ...] = ()
@@ -96,6 +99,7 @@ class Dataset:
         for rows in blocks(*self.observations.shape):
             digest.update(np.ascontiguousarray(self.states[self.next_state[rows]]).data)
         add(self.terminated, self.has_next, self.episode_starts, self.episode_returns, self.episode_sources)
+        digest.update("".join(text.casefold() for texts in self.action_labels for text in texts).encode())
         return digest.hexdigest()[:16]
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cuorl_lightning.data.account import Account
+from cuorl_lightning.data.choices import Labels
 from cuorl_lightning.data.memory import compact
 from cuorl_lightning.data.origin import Origin
 
@@ -23,6 +24,7 @@ class Log:
     notes: list[str] = field(default_factory=list)
     source_rows: np.ndarray | None = None  # where each row was in the source, once they are reordered
     texts: list[str] = field(default_factory=list)  # what the codes in "labels" stand for; 0 is a blank
+    action_labels: Labels = ()
 
     def __post_init__(self) -> None:
         self.account = Account(self.origin.name, len(self))

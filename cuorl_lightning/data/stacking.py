@@ -10,7 +10,7 @@ from cuorl_lightning.data.origin import Origin
 
 FLAGS = ("terminated", "truncated", "done", "start", "terminal_state")
 _MEASURED = ("observations", "actions", "rewards", "tags")
-_VECTORS = ("observations", "next_observations", "actions", "tags", "labels", "time")  # a date has two readings
+_VECTORS = ("observations", "next_observations", "actions", "tags", "labels", "choices", "time")
 
 
 class Stack:

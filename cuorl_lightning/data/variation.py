@@ -18,7 +18,7 @@ def variation(data: Dataset) -> list[dict[str, float | bool] | None]:
     width = data.observations.shape[1] + data.actions.shape[1]
     rows = np.arange(0, len(data), len(data) // _MOST_ROWS + 1)
     rows = rows[rows - data.episode_starts[np.searchsorted(data.episode_starts, rows, "right") - 1] >= _LAGS]
-    if width > _WIDEST or not len(rows):
+    if data.discrete or width > _WIDEST or not len(rows):
         return [None] * data.actions.shape[1]
     past = [values[rows - lag] for lag in range(1, _LAGS + 1) for values in (data.observations, data.actions)]
     known = np.concatenate([data.observations[rows], *past], axis=1, dtype=np.float64)

@@ -31,3 +31,12 @@ def advantage_weight(advantage: Tensor, temperature: float) -> Tensor:
 def imitation_error(action: Tensor, batch: Batch) -> Tensor:
     """The mean squared distance to the logged action."""
     return (action - batch.action).square().mean(-1)
+
+
+def cross_entropy(probabilities: Tensor, batch: Batch) -> Tensor:
+    """-log π(a | s) of the logged choice."""
+    return -log_of((probabilities * batch.action).sum(-1))
+
+
+def log_of(probabilities: Tensor) -> Tensor:
+    return (probabilities + 1e-20).log()

@@ -16,6 +16,7 @@ def trainable(network: nn.Module) -> list[nn.Parameter]:
 
 class Adam(nn.Module):
     steps: Tensor
+    first_step: Tensor  # of the present schedule
     loss_sum: Tensor
     loss_count: Tensor
 
@@ -26,6 +27,7 @@ class Adam(nn.Module):
             self.register_buffer(f"square_{index}", torch.zeros_like(parameter))
         seeds = len(parameters[0])
         self.register_buffer("steps", torch.zeros(seeds, dtype=torch.int64))
+        self.register_buffer("first_step", torch.zeros(seeds, dtype=torch.int64))
         self.register_buffer("loss_sum", torch.zeros(seeds))
         self.register_buffer("loss_count", torch.zeros(seeds))
 
@@ -87,6 +89,12 @@ class Optimisers(nn.Module):
         adam = self.adams[name]
         assert isinstance(adam, Adam)
         return adam
+
+    def restart_schedules(self, updates: int) -> None:
+        """Schedules begin again, to end after so many more updates. Adam's moments stay."""
+        self.planned_updates.fill_(updates)
+        for name in self.adams:
+            self[name].first_step.copy_(self[name].steps)
 
     def take_mean_losses(self) -> dict[str, Tensor]:
         """Each network's mean loss per seed since the last call."""

@@ -38,7 +38,8 @@ class Step:
 
     def progress(self, network: nn.Module) -> Tensor:
         """The network's steps so far, as a share of the planned updates: [seeds, 1]."""
-        return (self._optimisers[self._names[network]].steps / self._optimisers.planned_updates).unsqueeze(-1)
+        adam = self._optimisers[self._names[network]]
+        return ((adam.steps - adam.first_step) / self._optimisers.planned_updates).unsqueeze(-1)
 
     @torch.no_grad()
     def track(self, target: nn.Module, network: nn.Module, polyak: float) -> None:

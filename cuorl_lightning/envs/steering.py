@@ -45,7 +45,9 @@ class AntSteering(Ant):
             self.direction = self.np_random.uniform(-math.pi, math.pi)
         observation = self.observe()
         upright = observation[3]
-        reward = 1 + self.speed - error - self.tilt_cost * (1 - upright) - self.effort_cost * float(np.dot(action, action))
+        reward = (
+            1 + self.speed - error - self.tilt_cost * (1 - upright) - self.effort_cost * float(np.dot(action, action))
+        )
         return observation, reward, bool(upright < 0.3), False, {}
 
 

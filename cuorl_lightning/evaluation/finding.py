@@ -1,5 +1,6 @@
 """Finds a run's task, and checks before training that it fits the data."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -7,11 +8,12 @@ import gymnasium as gym
 import numpy as np
 
 from cuorl_lightning.data import Dataset, flatten_observation
+from cuorl_lightning.envs.actions import DISCRETE, as_actions
 from cuorl_lightning.envs.goals import goal_count
 from cuorl_lightning.envs.wrappers import wrappings
 from cuorl_lightning.errors import UserError, cause_of
 from cuorl_lightning.evaluation.task import Task
-from cuorl_lightning.spaces import Spaces
+from cuorl_lightning.spaces import Choices, Space, Spaces
 from cuorl_lightning.system.messages import say
 
 NO_ENV = "none"
@@ -70,29 +72,39 @@ def _time_limit(env: gym.Env) -> int | None:
     return None
 
 
-def continuous_actions(env: gym.Env, env_id: str) -> gym.spaces.Box:
-    """The action space of an environment that we can roll out in: a Box, and a time limit."""
-    if not isinstance(env.action_space, gym.spaces.Box):
-        raise UserError(f"{env_id} has {env.action_space} actions; only continuous ones are supported.")
+def action_space_of(env: gym.Env, env_id: str) -> gym.Space:
+    """The action space of an environment that we can roll out in: numbers, and a time limit."""
+    if not isinstance(env.action_space, (gym.spaces.Box, *DISCRETE)):
+        raise UserError(f"{env_id} has {env.action_space} actions; only numbers and vectors of them are supported.")
     if _time_limit(env) is None:
         raise UserError(f"{env_id} has no time limit. Register it with max_episode_steps.")
     return env.action_space
 
 
+def _require_choices(actions: Space, space: gym.Space, env_id: str) -> None:
+    if not isinstance(actions, Choices):
+        raise UserError(f'{env_id} has {space} actions, but the data has amounts. If not, set actions to "discrete".')
+    for choice in actions.choices.numpy():
+        if (choice % 1).any() or not space.contains(as_actions(choice, space)[0]):
+            raise UserError(f"The data has the action {choice.tolist()}, which is outside {env_id}'s {space}.")
+
+
 def checked(task: Task, spaces: Spaces) -> Task:
     """The task with what its environment says of itself, once it is known to fit these spaces."""
     with task.make() as env:
-        actions = continuous_actions(env, task.env_id)
+        actions = action_space_of(env, task.env_id)
         try:
             first = env.reset(seed=0)[0]
         except Exception as error:  # an environment may raise anything
             raise UserError(f"{task.env_id} failed in a reset: {cause_of(error)}") from error
-        sizes = flatten_observation(first, spaces.observation.keys).size, gym.spaces.flatdim(actions)
+        sizes = flatten_observation(first, spaces.observation.keys).size, math.prod(actions.shape or ())
         if sizes != (spaces.input_size, spaces.action.size):
             raise UserError(
                 f"{task.env_id} has {sizes[0]} observation and {sizes[1]} action values, "
                 f"but the data has {spaces.input_size} and {spaces.action.size}."
             )
+        if isinstance(actions, DISCRETE):
+            _require_choices(spaces.action, actions, task.env_id)
         names = "reference_returns", "pass_or_fail", "floor_plan"
         stated = {name: env.get_wrapper_attr(name) for name in names if env.has_wrapper_attr(name)}
         goals = goal_count(env)
@@ -102,8 +114,9 @@ def checked(task: Task, spaces: Spaces) -> Task:
 def mismatches(task: Task, data: Dataset) -> list[str]:
     """Signs that the log is not from this environment, so that its scores would mislead."""
     with task.make() as env:
-        space, limit, notes = continuous_actions(env, task.env_id), _time_limit(env) or 0, []
-    low, high, bounds = data.actions.min(0), data.actions.max(0), (space.low.ravel(), space.high.ravel())
+        space, limit, notes = action_space_of(env, task.env_id), _time_limit(env) or 0, []
+    low, high = data.actions.min(0), data.actions.max(0)
+    bounds = (space.low.ravel(), space.high.ravel()) if isinstance(space, gym.spaces.Box) else (low, high)
     slack = 1e-3 * (high - low)
     if (outside := np.flatnonzero((low < bounds[0] - slack) | (high > bounds[1] + slack))).size:
         column = outside[0]

@@ -102,4 +102,4 @@ class FittedQEvaluation:
 
     @staticmethod
     def _act(policy: Policy, observations: Tensor) -> Tensor:
-        return policy.agent.act(observations).clamp(-1, 1)
+        return policy.spaces.action.decided(policy.agent.act(observations))

@@ -12,11 +12,13 @@ import numpy as np
 
 from cuorl_lightning.data import flatten_observation
 from cuorl_lightning.engine.ranks import join_shares, my_share
+from cuorl_lightning.envs.actions import as_actions
 from cuorl_lightning.envs.goals import spread_over_goals
 from cuorl_lightning.envs.playing import play
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.policy import Agent, Policy
+from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.system import workers
 
 LARGEST_GROUP = 25
@@ -77,9 +79,9 @@ def run_group(policy: Policy, task: Task, seeds: list[int]) -> list[Rollout]:
         Rollout(
             total_reward=sum(episode.rewards.tolist()),
             steps=len(episode.rewards),
-            path=_flat(policy, episode.observations)[:, plane] if plane else None,
+            path=flat_observations(policy.spaces, episode.observations)[:, plane] if plane else None,
             travel=np.abs(np.diff(episode.actions, axis=0)).sum(0).ravel() / max(1, len(episode.actions) - 1),
-            goal=_flat(policy, [env.get_wrapper_attr("goal")])[0] if task.goals else None,
+            goal=flat_observations(policy.spaces, [env.get_wrapper_attr("goal")])[0] if task.goals else None,
         )
         for episode, env in zip(episodes, envs, strict=False)
     ]
@@ -107,21 +109,21 @@ class Player:
         self._memory = np.zeros((len(self.envs), self.policy.memory_size), np.float32)
 
     def __call__(self, running: list[int], observations: list[Any]) -> np.ndarray:
-        policy, flat, goal = self.policy, _flat(self.policy, observations), None
+        policy, flat, goal = self.policy, flat_observations(self.policy.spaces, observations), None
         if not np.isfinite(flat).all():
             raise UserError(f"{self.task.env_id} returned an observation that is NaN or infinite.")
         if policy.agent.takes_goal:
-            goal = _flat(policy, [self.envs[index].get_wrapper_attr("goal") for index in running])
+            goal = flat_observations(policy.spaces, [self.envs[index].get_wrapper_attr("goal") for index in running])
         if policy.memory_size:
             actions, self._memory[running] = policy.step(flat, self._last[running], self._memory[running])
             self._last[running] = actions
         else:
             actions = policy.act(flat, goal)
-        return actions.reshape(-1, *self.envs[0].action_space.shape or ())
+        return as_actions(actions, self.envs[0].action_space)
 
 
-def _flat(policy: Policy, observations: Any) -> np.ndarray:
-    if keys := policy.spaces.observation.keys:
+def flat_observations(spaces: Spaces, observations: Any) -> np.ndarray:
+    if keys := spaces.observation.keys:
         return np.array([flatten_observation(observation, keys) for observation in observations])
     return np.reshape(observations, (len(observations), -1))
 

@@ -14,7 +14,7 @@ class Blueprint:
 
     def __init__(self, seeds: Sequence[int], spaces: Spaces) -> None:
         self.spaces = spaces
-        self.observation_size, self.action_size = spaces.seen_size, spaces.action.size
+        self.observation_size, self.action_size = spaces.seen_size, spaces.action.width
         self._streams = [stream(seed, "weights") for seed in seeds]
 
     def uniform(self, *shape: int, bound: float) -> nn.Parameter:

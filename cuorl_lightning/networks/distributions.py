@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from cuorl_lightning.networks.blueprint import Blueprint
-from cuorl_lightning.networks.layers import MLP, Ensemble
+from cuorl_lightning.networks.layers import ALL, MLP, Ensemble
 
 LOG_STD_RANGE = (-5, 2)
 
@@ -59,6 +59,16 @@ class TanhGaussian(nn.Module):
         return unsquashed.tanh(), normal_log_prob(noise, log_std) - log_slope.sum(-1)
 
 
+class Categorical(MLP):
+    """A policy for discrete actions: a probability for each choice."""
+
+    def __init__(self, blueprint: Blueprint, hidden: Sequence[int]) -> None:
+        super().__init__(blueprint, blueprint.observation_size, hidden, blueprint.action_size)
+
+    def forward(self, *inputs: Tensor, members: slice = ALL) -> Tensor:
+        return super().forward(*inputs, members=members).softmax(-1)
+
+
 class LogScalar(nn.Module):
     """One positive learned number per seed, such as a Lagrange multiplier: [seeds, 1]."""
 
@@ -69,9 +79,9 @@ class LogScalar(nn.Module):
     def forward(self) -> Tensor:
         return self.log.exp()
 
-    def entropy_loss(self, log_prob: Tensor, action: Tensor) -> Tensor:
-        """SAC's rule for an entropy weight: it rises while the entropy is under minus the action size."""
-        return -self.log * (log_prob.detach() - action.shape[-1])
+    def entropy_loss(self, log_prob: Tensor, target: float) -> Tensor:
+        """SAC's rule for an entropy weight: it rises while the entropy is under the target."""
+        return -self.log * (log_prob.detach() + target)
 
 
 def normal_log_prob(standardised: Tensor, log_std: Tensor) -> Tensor:

@@ -114,6 +114,25 @@ class Critics(Ensemble):
         return super().forward(*inputs, members=members).squeeze(-1)
 
 
+class ChoiceCritics(Ensemble):
+    """Values of discrete actions, with one output for each choice."""
+
+    def each(self, observation: Tensor, members: slice = ALL) -> Tensor:
+        """[seeds, members, batch, choices]."""
+        return super().forward(observation, members=members)
+
+    def forward(self, *inputs: Tensor, members: slice = ALL) -> Tensor:
+        observation, action = inputs
+        return (self.each(observation, members) * action.unsqueeze(1)).sum(-1)
+
+
+def action_critics(blueprint: Blueprint, hidden: Sequence[int], norm: bool = False) -> Ensemble:
+    """Two estimates of Q, for either kind of action: observation, action -> [seeds, members, batch]."""
+    if blueprint.spaces.discrete:
+        return ChoiceCritics(blueprint, blueprint.observation_size, hidden, blueprint.action_size, 2, norm)
+    return Critics(blueprint, blueprint.observation_size + blueprint.action_size, hidden, norm=norm)
+
+
 def waves_of(x: Tensor, wavelengths: Sequence[float]) -> Tensor:
     return torch.cat([wave(math.tau / length * x) for length in wavelengths for wave in (torch.sin, torch.cos)], -1)
 

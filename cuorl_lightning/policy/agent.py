@@ -11,6 +11,7 @@ Weights = dict[str, Tensor]
 
 class Agent(Settings, Learner):
     takes_goal = False  # if so, it has `act_towards` and `goal_value` in place of `act` and `state_value`
+    takes_choices = False  # whether it has a form for discrete actions, in which `act` gives each one's probability
 
     def build(self, blueprint: Blueprint) -> None:
         """Creates the networks, as attributes."""
@@ -22,6 +23,10 @@ class Agent(Settings, Learner):
 
     def state_value(self, observation: Tensor) -> Tensor | None:
         """The agent's own estimate of each state's value, if it has one: [seeds, batch]."""
+        return None
+
+    def action_value(self, observation: Tensor, action: Tensor) -> Tensor | None:
+        """The same for taking an action there."""
         return None
 
     def act_towards(self, observation: Tensor, goal: Tensor) -> Tensor:

@@ -46,6 +46,7 @@ def export_policy(policy: Policy, path: Path | str) -> float:
         "observation_names": json.dumps(_names(spaces.input_names, spaces.input_size, "obs")),
         "action_names": json.dumps(_names(action.names, action.size, "action")),
         "action_kind": action.kind,
+        "action_labels": json.dumps(action.labels),
         "observation_keys": json.dumps(spaces.observation.keys),
     }
     with atomic(path) as draft:

@@ -8,7 +8,7 @@ from cuorl_lightning.spaces import Spaces
 
 def memory_size(spaces: Spaces) -> int:
     """A flag that it is filled, then the scaled observations and actions of the steps before, newest first."""
-    return 1 + spaces.history.kept * (spaces.observation.size + spaces.action.size) if spaces.history else 0
+    return 1 + spaces.history.kept * (spaces.observation.size + spaces.action.width) if spaces.history else 0
 
 
 def recall(spaces: Spaces, memory: Tensor, observation: Tensor, last_action: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -18,7 +18,7 @@ def recall(spaces: Spaces, memory: Tensor, observation: Tensor, last_action: Ten
     """
     assert spaces.history is not None
     filled, past = memory[:, :1] > 0, memory[:, 1:].unflatten(1, (spaces.history.kept, -1))
-    observations, actions = past.split([spaces.observation.size, spaces.action.size], -1)
+    observations, actions = past.split([spaces.observation.size, spaces.action.width], -1)
     now = spaces.observation.reading(observation, observations[:, 0])
     last_action = last_action.to(spaces.action.low.dtype)
     last_action = last_action.where(last_action.abs() < torch.inf, spaces.action.unscaled(actions[:, 0]))

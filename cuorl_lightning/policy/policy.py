@@ -1,7 +1,7 @@
 """One trained agent in the user's own units: load it, act with it, save it."""
 
 import pkgutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,10 +16,11 @@ from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.networks import Blueprint
 from cuorl_lightning.policy.agent import Agent, Weights
 from cuorl_lightning.policy.memory import memory_size, recall, remember
-from cuorl_lightning.spaces import Spaces
+from cuorl_lightning.spaces import Choices, Spaces
 from cuorl_lightning.system.storage import atomic, check_version
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+Shape = tuple[int, ...]
 Observation = ArrayLike | Mapping[str, Any]
 
 
@@ -29,9 +30,19 @@ class Policy(nn.Module):
     A NaN or infinite reading counts as the one before it if the policy has a memory, and else as the logged mean.
     """
 
-    def __init__(self, algorithm: type[Agent], settings: Mapping[str, Any], weights: Weights, spaces: Spaces) -> None:
+    def __init__(
+        self,
+        algorithm: type[Agent],
+        settings: Mapping[str, Any],
+        weights: Weights,
+        spaces: Spaces,
+        value_scale: tuple[float, float] | None = None,
+    ) -> None:
         super().__init__()
-        self.spaces = spaces
+        self.spaces, self._value_scale = spaces, value_scale
+        self.explore: Callable[[Tensor], Tensor] | None = None  # changes the networks' actions, while learning online
+        self.action_labels = spaces.action.labels
+        self.choices = spaces.action.choices.numpy() if isinstance(spaces.action, Choices) else None
         self.observation_names, self.action_names = spaces.input_names, spaces.action.names
         self.memory_size = memory_size(spaces)
         self._memory: np.ndarray | None = None
@@ -53,12 +64,12 @@ class Policy(nn.Module):
         if history is None:
             seen = spaces.observation.reading(observation)[None]
             if goal is None:
-                return spaces.action.within_range(self.agent.act(seen)[0])
+                return spaces.action.within_range(self._unit_action(seen))
             goal = spaces.observation.reading(self._computed(goal))[None]
             return spaces.action.within_range(self.agent.act_towards(seen, goal)[0])
         assert last_action is not None and memory is not None
         observations, actions, last_action = recall(spaces, memory, observation, last_action)
-        unit = self.agent.act(history.seen(observations, actions)[None])[0]
+        unit = self._unit_action(history.seen(observations, actions)[None])
         action = spaces.raw_action(unit, last_action)
         return action, remember(spaces, observations, actions, action)
 
@@ -76,10 +87,7 @@ class Policy(nn.Module):
         if (goal is not None) != self.agent.takes_goal:
             raise UserError(f"This policy takes {'a' if goal is None else 'no'} goal.")
         if self.memory_size:
-            if last_action is None and self._memory is None:
-                raise UserError("This policy has a history or a move limit, so its first call needs last_action.")
-            unknown = np.full(self.spaces.action.size, np.nan)
-            action, self._memory = self.step(observation, unknown if last_action is None else last_action, self._memory)
+            action, self._memory = self.step(observation, self._or_own(last_action), self._memory)
             return action
         arrays = [self._observed(each) for each in (observation, goal) if each is not None]
         arrays = list(np.broadcast_arrays(*arrays)) if goal is not None else arrays
@@ -97,6 +105,70 @@ class Policy(nn.Module):
         """`act` for a caller that keeps the memory itself, as with the export: the action, and the next memory."""
         if not self.memory_size:
             raise UserError("This policy has no history or move limit. Call `act`.")
+        batch, flat = self._with_past(observation, last_action, memory)
+        with torch.inference_mode():
+            action, following = self(flat[0], None, *flat[1:])
+        return action.numpy().reshape(*batch, -1), following.numpy().reshape(*batch, -1)
+
+    def value(
+        self, observation: Observation, action: Observation | None = None, last_action: Observation | None = None
+    ) -> np.ndarray:
+        """The algorithm's own estimate of the discounted return from a state or an action, in the rewards' unit.
+
+        With a history or a move limit, call it before `act` on the same observation. It leaves the memory as it is.
+        """
+        batch, seen, last = self._seen(observation, last_action)
+        with torch.inference_mode():
+            if action is None:
+                value = self.agent.state_value(seen)
+            else:
+                raw = _as_array(action, "action", self.spaces.action.size, self.action_names)
+                raw = np.broadcast_to(raw, (*batch, raw.shape[-1])).reshape(-1, raw.shape[-1])
+                value = self.agent.action_value(seen, self.spaces.unit_action(torch.tensor(raw), last)[None])
+        if value is None:
+            raise UserError(
+                f"{type(self.agent).__name__} learns no value of {'a state' if action is None else 'an action'}."
+            )
+        if self._value_scale is None:
+            raise UserError(
+                "This policy's values have no known unit. Either its rewards were shifted in episodes that terminate, "
+                "or it is from before release 0.6.0: then delete the run's results.json, and fit its config.yaml."
+            )
+        factor, shift = self._value_scale
+        return (factor * value[0].double().numpy() + shift).reshape(batch)
+
+    def probabilities(self, observation: Observation, last_action: Observation | None = None) -> np.ndarray:
+        """One for each row of `choices`. `act` takes the likeliest. Like `value`, it leaves the memory as it is."""
+        if self.choices is None:
+            raise UserError("This policy's actions are amounts, so it has no probabilities.")
+        batch, seen, _ = self._seen(observation, last_action)
+        with torch.inference_mode():
+            return self.agent.act(seen).numpy().reshape(*batch, -1)
+
+    def _unit_action(self, seen: Tensor) -> Tensor:
+        action = self.agent.act(seen)[0]
+        return self.explore(action) if self.explore else action
+
+    def _seen(self, observation: Observation, last_action: Observation | None) -> tuple[Shape, Tensor, Tensor]:
+        """The batch's shape, what the networks see, and the raw action before."""
+        if self.spaces.history is None:
+            array = self._observed(observation)
+            raw = self._computed(torch.tensor(array.reshape(-1, array.shape[-1])))
+            return array.shape[:-1], self.spaces.observation.reading(raw)[None], torch.zeros(0)
+        batch, (raw, last, memory) = self._with_past(observation, self._or_own(last_action), self._memory)
+        observations, actions, last = recall(self.spaces, memory, self._computed(raw), last)
+        return batch, self.spaces.history.seen(observations, actions)[None], last
+
+    def _or_own(self, last_action: Observation | None) -> Observation:
+        """NaN stands for the action in the memory."""
+        if last_action is None and self._memory is None:
+            raise UserError("This policy has a history or a move limit, so its first call needs last_action.")
+        return np.full(self.spaces.action.size, np.nan) if last_action is None else last_action
+
+    def _with_past(
+        self, observation: Observation, last_action: Observation, memory: np.ndarray | None
+    ) -> tuple[Shape, list[Tensor]]:
+        """The batch's shape, and the three as tables."""
         array = self._observed(observation)
         batch = array.shape[:-1]
         memory = np.zeros((*batch, self.memory_size), np.float32) if memory is None else np.asarray(memory, np.float32)
@@ -108,10 +180,7 @@ class Policy(nn.Module):
             raise UserError(
                 "last_action or the memory does not fit this batch. For a new batch, call `reset`."
             ) from error
-        flat = [torch.tensor(each.reshape(-1, each.shape[-1])) for each in (array, last, memory)]
-        with torch.inference_mode():
-            action, following = self(flat[0], None, *flat[1:])
-        return action.numpy().reshape(*batch, -1), following.numpy().reshape(*batch, -1)
+        return batch, [torch.tensor(each.reshape(-1, each.shape[-1])) for each in (array, last, memory)]
 
     def save(self, path: Path | str) -> None:
         algorithm = type(self.agent)
@@ -121,6 +190,7 @@ class Policy(nn.Module):
             "settings": self.agent.settings(),
             "weights": dict(self.agent.state_dict()),
             "spaces": self.spaces.stored(),
+            "value_scale": self._value_scale,
         }
         with atomic(Path(path)) as draft, draft.open("wb") as file:
             torch.save(content, file)
@@ -137,7 +207,8 @@ class Policy(nn.Module):
             raise UserError(f"{path} needs the class {content['algorithm']}, which is not installed.") from error
         if not (isinstance(algorithm, type) and issubclass(algorithm, Agent)):
             raise UserError(f"{path} names {content['algorithm']}, which is not an algorithm.")
-        return cls(algorithm, content["settings"], content["weights"], Spaces.from_stored(content["spaces"]))
+        spaces = Spaces.from_stored(content["spaces"])
+        return cls(algorithm, content["settings"], content["weights"], spaces, content.get("value_scale"))
 
     def _computed(self, raw: Tensor) -> Tensor:
         formulas = self.spaces.formulas

@@ -9,7 +9,7 @@ from torch import Tensor
 from cuorl_lightning.engine.batch import Block
 from cuorl_lightning.replay.episodes import Episodes, Sampler
 from cuorl_lightning.replay.transforms import Draw, Transform
-from cuorl_lightning.replay.transitions import take
+from cuorl_lightning.replay.transitions import Transitions, take
 from cuorl_lightning.system.streams import stream
 
 
@@ -37,8 +37,9 @@ class Replay:
             noise = torch.stack([torch.randn(shape, generator=each, device=device) for each in noise_streams], 1)
             yield self.block(sampler.draw(size, self.batch_size, row_streams), noise)
 
-    def block(self, rows: Tensor, noise: Tensor) -> Block:
-        transitions = self.episodes.transitions
+    def block(self, rows: Tensor, noise: Tensor, other: Transitions | None = None) -> Block:
+        """Of these rows of the episodes' transitions, or of others."""
+        transitions = other or self.episodes.transitions
         draw = Draw(transitions, rows, noise, last=rows)
         for transform in self.transforms:
             transform(draw)

@@ -37,7 +37,7 @@ def reward_scale(data: Dataset, factor: RewardFactor, shift: float) -> RewardSca
     if shift or not data.rewarded:
         return RewardScale(1.0, shift)  # a shift is meant in the logged unit
     rewards, terminated = data.rewards, data.terminated
-    if terminated.any() and rewards.max() > 0 and np.array_equal(rewards, rewards.max() * terminated):
+    if _only_the_goal_pays(data):
         # Only the goal pays and only the goal ends an episode, so a cost per step asks for the same shortest path.
         return RewardScale(1 / float(rewards.max()), -1.0)
     return unit_free(rewards, endless=not terminated.any())
@@ -55,3 +55,22 @@ def unit_free(logged: np.ndarray, endless: bool) -> RewardScale:
     top = float(np.quantile(rewards, TOP)) if endless else 0.0
     size = float(np.sqrt(np.square(rewards - top).mean())) or 1.0
     return RewardScale(1 / size, -top / size + 0.0, origin)
+
+
+def value_scale(data: Dataset, scale: RewardScale, discount: float) -> tuple[float, float] | None:
+    """The factor and the shift that take a learned value back to the logged rewards' unit, if any do."""
+    if not scale.factor or (scale.shift and discount == 1):
+        return None
+    endless = scale.shift and scale.shift / (1 - discount)
+    if not scale.shift or not data.terminated.any():
+        return 1 / scale.factor, -endless / scale.factor
+    if not _only_the_goal_pays(data):
+        return None  # the shift has added an unknown number of steps
+    prize = float(data.rewards.max())
+    factor = prize / (scale.factor * prize - discount * endless)
+    return factor, -factor * endless
+
+
+def _only_the_goal_pays(data: Dataset) -> bool:
+    rewards, terminated = data.rewards, data.terminated
+    return bool(terminated.any() and rewards.max() > 0 and np.array_equal(rewards, rewards.max() * terminated))

@@ -53,6 +53,22 @@ def next_logged_action(draw: Draw) -> None:
     draw.columns["has_next_action"] = continues.float()
 
 
+def following_observation(draw: Draw) -> None:
+    """`following` is the observation one step on, however many steps the transition spans."""
+    draw.columns["following"] = draw.transitions.next_observations(draw.rows)
+    draw.columns["has_following"] = take(draw.transitions.has_next, draw.rows).float()
+
+
+@dataclass(frozen=True)
+class Return:
+    """`return` is the discounted reward that followed in the episode."""
+
+    discount: float
+
+    def __call__(self, draw: Draw) -> None:
+        draw.columns["return"] = take(draw.transitions.returns(self.discount), draw.rows)
+
+
 @dataclass(frozen=True)
 class LaterPlace:
     """`outcome` is some columns of a later observation of the episode, chosen evenly by one noise value."""

@@ -3,7 +3,6 @@
 import copy
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -37,21 +36,28 @@ class Transitions:
     ) -> None:
         self.device, self.reward_scale, self.rewarded = torch.device(device), reward_scale, data.rewarded
         self.rescale(spaces)
-        self._room: dict[str, Tensor] = {}  # the storage of each column, with any spare rows
-        self._extend("episode_starts", np.zeros(1, np.int64))
-        self._add(data, rows=0, states=0)
+        self.state = torch.arange(len(data), device=self.device)
+        self._returns: dict[float, Tensor] = {}
+        same = (
+            "states",
+            "next_state",
+            "terminated",
+            "has_next",
+            "episode_starts",
+            "episode_returns",
+            "episode_sources",
+        )
+        for name, field in (
+            {name: name for name in same} | {"raw_actions": "actions", "raw_rewards": "rewards"}
+        ).items():
+            # On a CPU this shares the dataset's memory, which is never written to.
+            setattr(self, name, torch.as_tensor(getattr(data, field), device=self.device))
 
     def __len__(self) -> int:
         return len(self.raw_rewards)
 
     def rescale(self, spaces: Spaces) -> None:
         self.spaces = copy.deepcopy(spaces).to(self.device)
-
-    def append(self, data: Dataset) -> None:
-        """Adds episodes in the same units, at a cost that does not grow with what is already here."""
-        self._add(data, len(self), len(self.states))
-        for cached in ("gain_before", "extreme_reward_share"):
-            vars(self).pop(cached, None)
 
     def require_rewards(self, user: str) -> None:
         if not self.rewarded:
@@ -74,11 +80,8 @@ class Transitions:
         return self._seen(self.raw_next_observations(rows), rows, rows)
 
     def actions(self, rows: Tensor) -> Tensor:
-        """Scaled, or under a move limit as moves."""
-        history, raw = self.spaces.history, take(self.raw_actions, rows)
-        if history is None or history.limit is None:
-            return self.spaces.action.scaled(raw)
-        return history.as_move(raw, self.last_actions(rows))
+        raw = take(self.raw_actions, rows)
+        return self.spaces.unit_action(raw, self.last_actions(rows) if self.spaces.history else raw)
 
     def last_actions(self, rows: Tensor) -> Tensor:
         """The raw action before each row; at the start of an episode, its own."""
@@ -88,8 +91,20 @@ class Transitions:
         rewards, cost = self.reward_scale.of(take(self.raw_rewards, rows)), self.reward_scale.move_cost
         if not cost:
             return rewards
-        travel = (take(self.raw_actions, rows) - self.last_actions(rows)).abs() / (2 * self.spaces.action.spread)
+        travel = self.spaces.action.travel(take(self.raw_actions, rows), self.last_actions(rows))
         return rewards - cost * travel.mean(-1).float()
+
+    def returns(self, discount: float) -> Tensor:
+        """Each row's discounted return. After a cut, the worst reward is taken to go on if it is a cost."""
+        if discount not in self._returns:
+            returns, factors, ends = self.rewards(self.state), discount * ~self.terminated, self.episode_starts[1:] - 1
+            returns[ends] += factors[ends] * returns.min().clamp(max=0) / max(1 - discount, 1e-6)
+            factors[ends], span = 0, 1
+            while factors.max() > 1e-6:  # each pass doubles the span that has been summed
+                returns, factors = returns + factors * returns.roll(-span), factors * factors.roll(-span)
+                span *= 2
+            self._returns[discount] = returns
+        return self._returns[discount]
 
     def episode_bounds(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """The first row of each row's episode, and the row after its last."""
@@ -116,29 +131,3 @@ class Transitions:
         past = torch.maximum(past, self.episode_bounds(rows)[0].unsqueeze(-1))
         observations = torch.cat([raw.unsqueeze(-2), self.raw_observations(past)], -2)
         return history.seen(spaces.observation.scaled(observations), spaces.action.scaled(take(self.raw_actions, past)))
-
-    def _add(self, data: Dataset, rows: int, states: int) -> None:
-        columns = {
-            "states": data.states,
-            "state": np.arange(states, states + len(data)),
-            "next_state": data.next_state + states if states else data.next_state,
-            "raw_actions": data.actions,
-            "raw_rewards": data.rewards,
-            "episode_starts": data.episode_starts[1:] + rows,
-        }
-        same = ("terminated", "has_next", "episode_returns", "episode_sources")
-        for name, values in (columns | {name: getattr(data, name) for name in same}).items():
-            self._extend(name, values)
-
-    def _extend(self, name: str, values: np.ndarray) -> None:
-        new = torch.as_tensor(values, device=self.device)
-        if name not in self._room:  # on a CPU this shares the dataset's memory, which is never written to
-            self._room[name], end = new, len(new)
-        else:
-            held = getattr(self, name)
-            end = len(held) + len(new)
-            if end > len(self._room[name]):
-                self._room[name] = held.new_empty((end + end // 2, *held.shape[1:]))
-                self._room[name][: len(held)] = held
-            self._room[name][len(held) : end] = new
-        setattr(self, name, self._room[name][:end])

@@ -16,7 +16,7 @@ from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin
 from cuorl_lightning.system.storage import cache_dir, cache_entry
 
-FORMAT_VERSION = 2  # raise it when the same source would give other arrays or notes
+FORMAT_VERSION = 3  # raise it when the same source would give other arrays or notes
 _TEXT_FIELDS = ("sources", "observation_keys", "notes", "observation_names", "action_names")
 
 
@@ -38,6 +38,7 @@ def cached(folder: Path, options: ReadOptions, parse: Callable[[], Dataset]) -> 
 
 def _save(data: Dataset, path: Path) -> None:
     header = {field: getattr(data, field) for field in _TEXT_FIELDS}
+    header["discrete"] = data.discrete
     header["sizes"] = (*data.observations.shape, data.actions.shape[1])
     np.savez(path, header=json.dumps(header), **{field: getattr(data, field) for field in ARRAY_FIELDS})
 
@@ -48,7 +49,7 @@ def _load(path: Path, origin: Origin) -> Dataset:
         rows, observation_size, action_size = header["sizes"]
         require_memory(rows, observation_size, action_size, origin)
         text: dict[str, Any] = {field: tuple(header[field]) for field in _TEXT_FIELDS}
-        return Dataset(**{field: file[field] for field in ARRAY_FIELDS}, **text)
+        return Dataset(**{field: file[field] for field in ARRAY_FIELDS}, **text, discrete=header["discrete"])
 
 
 def _file_stamps(folder: Path | str) -> list[tuple[str, int, int, int]]:

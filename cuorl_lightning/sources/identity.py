@@ -12,18 +12,19 @@ from cuorl_lightning.sources import d4rl, minari, ogbench, without_size
 
 Words = frozenset[str]
 
-PROCESS = "process"  # not a task, but a kind of data: see `layering`
+PROCESS, MAZE, DISCRETE = "process", "maze", "discrete"  # not tasks, but kinds of data: see `layering`
+ANT = "d4rl-ant"  # an ant maze in D4RL's layout: x and y come first, and there is one goal
 ROBOTS = ("hopper", "walker2d", "halfcheetah")
 MAZES = ("umaze", "medium", "large")
 _TASKS = {robot: Words({"locomotion", robot}) for robot in ROBOTS}
-_TASKS |= {f"antmaze-{maze}": Words({"antmaze", f"antmaze-{maze}"}) for maze in MAZES}
+_TASKS |= {f"antmaze-{maze}": Words({"antmaze", ANT, f"antmaze-{maze}"}) for maze in MAZES}
 _TASKS["cube-single"] = Words({"cube-single"})
 _QUALITIES = ("random", "simple", "medium", "expert", "medium-replay", "medium-expert", "full-replay")
 _VARIANTS = (*_QUALITIES, "play", "diverse", "rough")
 _DATASET = re.compile(rf"({'|'.join(_TASKS)})(?:-({'|'.join(_VARIANTS)}))?")
 _ENV = re.compile(rf"(?:[\w.]+:)?(?:cuorl/)?({'|'.join(_TASKS)})(?:-diverse-gr?)?-v\d+")
 _PUBLISHERS = {"d4rl": "d4rl", "mujoco": "minari", "cuorl": "bundled"}  # by Minari namespace
-VOCABULARY = Words({PROCESS, *_VARIANTS, *_PUBLISHERS.values()}).union(*_TASKS.values())
+VOCABULARY = Words({PROCESS, MAZE, DISCRETE, *_VARIANTS, *_PUBLISHERS.values()}).union(*_TASKS.values())
 
 
 def identify(sources: Sequence[str], env: str | None = None) -> Words:
@@ -72,7 +73,8 @@ def _of_metadata(path: Path) -> Words:
 
 def _of_minari_id(dataset_id: str) -> Words:
     namespace, _, name = dataset_id.lower().rpartition("-v")[0].partition("/")
-    return _of_dataset(name.replace("/", "-"), _PUBLISHERS[namespace]) if namespace in _PUBLISHERS else Words()
+    words = _of_dataset(name.replace("/", "-"), _PUBLISHERS[namespace]) if namespace in _PUBLISHERS else Words()
+    return words if namespace == "cuorl" else words - {ANT}
 
 
 def _of_dataset(name: str, publisher: str) -> Words:
@@ -82,4 +84,4 @@ def _of_dataset(name: str, publisher: str) -> Words:
 
 def _of_env(env_id: str) -> Words:
     found = _ENV.fullmatch(env_id.lower().replace("antmaze_", "antmaze-").replace("_diverse_", "-diverse-"))
-    return _TASKS[found[1]] if found else Words()
+    return _TASKS[found[1]] - ({ANT} if "AntMaze_" in env_id else set()) if found else Words()

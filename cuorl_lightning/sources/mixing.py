@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from cuorl_lightning.data import choices
 from cuorl_lightning.data.dataset import EPISODE_FIELDS, ROW_FIELDS, Dataset, starts_of
 from cuorl_lightning.data.memory import require_memory
 from cuorl_lightning.data.origin import Origin, listing
@@ -28,6 +29,7 @@ def mix(datasets: Iterable[Dataset], by_name: bool = True) -> Dataset:
     if len(parts) == 1:
         return Dataset(**parts[0])
 
+    _join_choices(parts)
     labels = _unique([label for part in parts for label in part["sources"]])
     offsets = starts_of(np.array([len(part["sources"]) for part in parts]))
     notes: list[str] = []
@@ -41,6 +43,8 @@ def mix(datasets: Iterable[Dataset], by_name: bool = True) -> Dataset:
         parts[0][field] = next((part[field] for part in parts if part[field]), ())
     stated = {field: _agreed(parts, field, notes) for field in ("env", "reference_returns")}
     arrays = _drain_states(parts) | {field: _drain(parts, field) for field in (*ROW_FIELDS, *EPISODE_FIELDS)}
+    if parts[0]["discrete"]:
+        choices.require_few(arrays["actions"], Origin("The mix"))
     stated["rewarded"] = all(part["rewarded"] for part in parts)
     if not stated["rewarded"] and any(part["rewarded"] for part in parts):
         arrays["rewards"][:] = arrays["episode_returns"][:] = 0
@@ -82,6 +86,20 @@ def _pair_columns(parts: list[dict[str, Any]], array: str, field: str) -> None:
             f"has {listing(last[field])}: the columns cannot be paired by name. Give them the same names."
         )
     last[array], last[field] = last[array].take(order, axis=1), first[field]
+    if array == "actions" and last["action_labels"]:
+        last["action_labels"] = tuple(last["action_labels"][place] for place in order)
+
+
+def _join_choices(parts: list[dict[str, Any]]) -> None:
+    """A source may hold too few of the choices to be known as discrete by itself."""
+    if not any(part["discrete"] for part in parts):
+        return
+    labels = choices.joined_labels([part["action_labels"] for part in parts], [part["sources"][0] for part in parts])
+    for part in parts:
+        if not part["discrete"] and not choices.whole_columns(part["actions"]).all():
+            raise UserError(f"Cannot mix discrete actions with those of {part['sources'][0]}, which are amounts.")
+        actions = choices.renumbered(part["actions"], part["action_labels"], labels)
+        part.update(actions=actions, action_labels=labels, discrete=True)
 
 
 def _agreed(parts: list[dict[str, Any]], field: str, notes: list[str]) -> Any:

@@ -34,7 +34,7 @@ class History(nn.Module):
         return cls(steps, None if max_move is None else _limits(max_move, action))
 
     def seen_size(self, observation: Space, action: Space) -> int:
-        return (self.steps + 1) * observation.size + self.kept * action.size
+        return (self.steps + 1) * observation.size + self.kept * action.width
 
     def seen(self, observations: Tensor, actions: Tensor) -> Tensor:
         """From scaled observations [..., steps + 1, n] and the actions before them [..., kept, m], newest first."""
@@ -61,6 +61,10 @@ def _from_newest(values: Tensor) -> Tensor:
 
 def _limits(max_move: float | Sequence[float] | Mapping[str, float], action: Space) -> Tensor:
     """An action that a mapping leaves out may cross its whole range."""
+    if action.kind == "discrete":
+        raise UserError(
+            "max_move limits an amount, and these actions are choices. To discourage switching, set move_cost."
+        )
     whole_range = 2 * action.spread
     if isinstance(max_move, Mapping):
         if unknown := set(max_move) - set(action.names):

@@ -21,6 +21,7 @@ class Space(nn.Module):
     spread: Tensor  # infinite for an observation that never varied, so that it has no effect
     low: Tensor  # the logged range
     high: Tensor
+    labels: tuple[tuple[str, ...], ...] = ()
 
     def __init__(
         self, centre: Tensor, spread: Tensor, low: Tensor, high: Tensor, names: Sequence[str], keys: Sequence[str] = ()
@@ -28,6 +29,7 @@ class Space(nn.Module):
         """`names` has one entry per column, if the data named them. `keys` are those of dict observations."""
         super().__init__()
         self.names, self.keys, self.size = tuple(names), tuple(keys), len(centre)
+        self.width = self.size  # of what the networks see
         for name, tensor in (("centre", centre), ("spread", spread), ("low", low), ("high", high)):
             self.register_buffer(name, tensor)
 
@@ -64,6 +66,17 @@ class Space(nn.Module):
         """From [-1, 1] to the logged range, and never outside it."""
         raw = torch.lerp(self.low, self.high, (unit.to(self.low.dtype) + 1) / 2)
         return raw.clamp(self.low, self.high)
+
+    def decided(self, unit: Tensor) -> Tensor:
+        """The action that a network's output stands for, as the networks see actions."""
+        return unit.clamp(-1, 1)
+
+    def distance(self, difference: Tensor) -> Tensor:
+        return difference.norm(dim=-1)
+
+    def travel(self, raw: Tensor, before: Tensor) -> Tensor:
+        """Each column's move, as a share of its range."""
+        return (raw - before).abs() / (2 * self.spread)
 
     def require_columns(self, setting: str, columns: Sequence[int]) -> None:
         if len(set(columns) & set(range(self.size))) < len(columns):

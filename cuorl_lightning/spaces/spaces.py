@@ -4,9 +4,12 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from cuorl_lightning.data import Dataset
+from cuorl_lightning.data.choices import logged_choices
+from cuorl_lightning.spaces.choices import Choices
 from cuorl_lightning.spaces.formulas import Formulas
 from cuorl_lightning.spaces.history import History, MaxMove
 from cuorl_lightning.spaces.space import Space
@@ -18,6 +21,7 @@ class Spaces(nn.Module):
     ) -> None:
         super().__init__()
         self.observation, self.action, self.history, self.formulas = observation, action, history, formulas
+        self.discrete = isinstance(action, Choices)
         # What a deployed policy is given, and what its networks see.
         self.input_names = formulas.inputs if formulas else observation.names
         self.input_size = len(formulas.inputs) if formulas else observation.size
@@ -36,16 +40,14 @@ class Spaces(nn.Module):
         counted = np.ones(len(data), bool) if counted is None else counted
         labels = data.observation_names, data.observation_keys
         observation = Space.standardising(data.observations, counted if normalise_observations else None, *labels)
-        action = Space.spanning(data.actions, data.action_names)
+        action: Space
+        if data.discrete:
+            action = Choices(torch.from_numpy(logged_choices(data.actions)), data.action_names, data.action_labels)
+        else:
+            action = Space.spanning(data.actions, data.action_names)
         past = History.of(history, max_move, action) if history or max_move is not None else None
         formulas = Formulas(data.input_names, data.formulas, data.input_medians) if data.formulas else None
         return cls(observation, action, past, formulas)
-
-    @classmethod
-    def unscaled(cls, observation_size: int, action_size: int) -> Self:
-        """For learning where there is no data to measure: values stay as they are."""
-        observation, action = (np.array([[-1] * n, [1] * n], np.float32) for n in (observation_size, action_size))
-        return cls(Space.spanning(observation), Space.spanning(action))
 
     @property
     def move_share(self) -> Tensor | None:
@@ -56,7 +58,15 @@ class Spaces(nn.Module):
     def distance(self, chosen: Tensor, logged: Tensor) -> Tensor:
         """Between a network's actions and logged ones, with the logged range as [-1, 1] under any move limit."""
         difference, share = chosen.clamp(-1, 1) - logged, self.move_share
-        return (difference if share is None else difference * share).norm(dim=-1)
+        return self.action.distance(difference if share is None else difference * share)
+
+    def unit_action(self, raw: Tensor, last: Tensor) -> Tensor:
+        """A raw action as the networks see it: scaled, or under a move limit as the move from `last`."""
+        return (
+            self.action.scaled(raw)
+            if self.history is None or self.history.limit is None
+            else self.history.as_move(raw, last)
+        )
 
     def raw_action(self, unit: Tensor, last: Tensor) -> Tensor:
         """What a network's action in [-1, 1] commands after the raw action `last`.
@@ -73,7 +83,8 @@ class Spaces(nn.Module):
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        return cls(**{name: _PARTS[name](**part) for name, part in stored.items()})
+        classes = _PARTS | ({"action": Choices} if "choices" in stored["action"] else {})
+        return cls(**{name: classes[name](**part) for name, part in stored.items()})
 
 
 _PARTS: dict[str, Any] = {"observation": Space, "action": Space, "history": History, "formulas": Formulas}

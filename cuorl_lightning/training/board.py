@@ -17,6 +17,7 @@ class Delivery(NamedTuple):
 @dataclass
 class Board:
     folder: RunFolder | None = None  # where the results go
+    resuming: bool = False  # whether a checkpoint is about to be loaded, so that no parent is needed
     metrics: list[str] = field(default_factory=list)  # what evaluations can read; the first ranks policies
     wanted: set[str] = field(default_factory=set)  # metrics that are needed at every evaluation, whatever they cost
     judged: dict[int, Snapshot] = field(default_factory=dict)  # per seed, what the latest readings are of

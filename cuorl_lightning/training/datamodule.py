@@ -1,6 +1,6 @@
 """The data of a run. An epoch is one stage of the curriculum, and a Lightning batch is a block of updates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,6 +21,7 @@ from cuorl_lightning.engine.ranks import rank
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.finding import find_task, mismatches
 from cuorl_lightning.evaluation.task import Task
+from cuorl_lightning.policy import Policy
 from cuorl_lightning.replay import Episodes, Replay, Transform, Transitions
 from cuorl_lightning.replay.replay import block_sizes
 from cuorl_lightning.replay.rewards import RewardFactor, RewardScale, reward_scale
@@ -29,6 +30,8 @@ from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.spaces.history import MaxMove
 from cuorl_lightning.system.messages import say
 from cuorl_lightning.training import holdout, machine
+from cuorl_lightning.training.following import aligned, widened
+from cuorl_lightning.training.online import Online
 
 SAMPLES_PER_BLOCK = 12_800  # 50 updates of 256: enough to hide Lightning's cost per step
 
@@ -42,6 +45,9 @@ class Request:
     transforms: Sequence[Transform]
     noise_shape: tuple[int, ...]
     distance: Distance
+    online_steps: int
+    exploration: float
+    policy_of: Callable[[int], Policy]
 
 
 class OfflineData(Settings, LightningDataModule):
@@ -64,7 +70,7 @@ class OfflineData(Settings, LightningDataModule):
         reward: An SQL expression over a table's columns. `"next.NAME"` and `"previous.NAME"` are the rows beside.
         where: An SQL condition for the rows of a table to keep. The others are gaps.
         observation_keys: The entries of dict observations to use, in order. By default all.
-        actions: `continuous` settles that whole-number actions are amounts, and not choices.
+        actions: Settles whether the actions are amounts (`continuous`) or choices (`discrete`).
         failed_readings: `keep` takes every finite value as true; `drop` also leaves out rewards that are in doubt.
         history: How many past steps the policy sees, for dead time and unmeasured state.
         max_move: The most that an action may change per step, in its own units: a number, a list, or one per name.
@@ -98,9 +104,16 @@ class OfflineData(Settings, LightningDataModule):
         listed = self.source if isinstance(self.source, list | tuple) else [self.source]
         if not listed or not all(isinstance(item, str | Path | Dataset) for item in listed):
             raise UserError("Name the data with --data.source: a path, a Minari id, d4rl:NAME or bundled:NAME.")
-        names = ("actions", "failed_readings", "reward", "where", "rules")
-        options: dict[str, Any] = {name: getattr(self, name) for name in names}
-        return sources.load(self.source, self.columns, self.observation_keys, **options)
+        return sources.load(**self._reading())
+
+    def share_reading(self, other: "OfflineData | None") -> None:
+        """Spares a second reading, if the other has read the same data in the same way."""
+        if other and other._reading() == self._reading():
+            self.dataset = vars(other).pop("dataset")
+
+    def _reading(self) -> dict[str, Any]:
+        names = "source", "columns", "observation_keys", "actions", "failed_readings", "reward", "where", "rules"
+        return {name: getattr(self, name) for name in names}
 
     @cached_property
     def task(self) -> Task | None:
@@ -120,7 +133,8 @@ class OfflineData(Settings, LightningDataModule):
         for note in (*self.dataset.notes, *(mismatches(self.task, self.dataset) if self.task else ())):
             say(f"Note: {note}")
         self.plan = self.curriculum or Curriculum()
-        self.stage, self.uses = 0, torch.zeros(0)
+        self.stage, self.uses, self._played = 0, torch.zeros(0), None
+        self.earlier_updates = 0  # of the runs that this one goes on from, whose batches it must not repeat
         if self.move_cost and not self.history and self.max_move is None:
             raise UserError("move_cost needs a history or max_move, so that the policy knows its last action.")
         rewards = reward_scale(self.dataset, self.reward_scale, self.reward_shift)._replace(move_cost=self.move_cost)
@@ -136,21 +150,40 @@ class OfflineData(Settings, LightningDataModule):
     def serve(self, request: Request) -> None:
         self._request = request
         self.replay = Replay(self.episodes, request.seeds, self.batch_size, request.transforms, request.noise_shape)
-        self.stage_count = min(self.plan.stage_count(self.stages, self.episodes), request.updates)
+        updates, steps = request.updates, request.online_steps
+        self._offline_stages = min(self.plan.stage_count(self.stages, self.episodes), updates)
+        self._borders = [0, *_stage_ends(0, updates, self._offline_stages), *_stage_ends(updates, steps, self.stages)]
+        self.stage_count, self.online = len(self._borders) - 1, None
+        if steps:
+            if self.task is None:
+                raise UserError("--online_steps needs an environment to act in. Name one with --data.env.")
+            self.online = Online(self.task, self.replay, steps, request.exploration, request.policy_of)
+            if self._played:
+                self.online.restore(self._played)
         if not self.stage:
             self.uses = torch.zeros(len(request.seeds), len(self.episodes), dtype=torch.int32)
         self.uses = self.uses.to(self.transitions.device)
 
     def train_dataloader(self) -> "StageLoader":
-        stage, updates = min(self.stage, self.stage_count - 1), self._request.updates
-        length = updates * (stage + 1) // self.stage_count - updates * stage // self.stage_count
+        stage = min(self.stage, self.stage_count - 1)
+        length = self._borders[stage + 1] - self._borders[stage]
         return StageLoader(self, block_sizes(length, max(1, SAMPLES_PER_BLOCK // self.batch_size)))
 
     def draw(self, sizes: list[int]) -> Iterator[Block]:
-        """Re-scores the episodes, then yields this stage's blocks."""
-        stage = Stage(self.stage, self.stage_count, self.episodes, self._core, self.uses, self._request.distance)
-        self._episode_weights = self.plan.select(stage).double().expand_as(self.uses)
-        yield from self.replay.blocks(sizes, self._episode_weights, rank(), self.stage)
+        """Re-scores the episodes, then yields this stage's blocks. Online, the logged half is the curriculum's core."""
+        stage = Stage(self.stage, self._offline_stages, self.episodes, self._core, self.uses, self._request.distance)
+        steps = self._borders[self.stage] - self._request.updates  # online, so far
+        self._episode_weights = (self.plan.select(stage) if steps < 0 else self._core).double().expand_as(self.uses)
+        for block in self.replay.blocks(sizes, self._episode_weights, rank(), self.stage + self.earlier_updates):
+            yield self.online.mixed(block, steps) if self.online and steps >= 0 else self._offline(block)
+            steps += len(block["reward"])
+
+    def example(self) -> Block:
+        """A block like those that the stages give."""
+        return self._offline(next(self.replay.blocks([1])))
+
+    def _offline(self, block: Block) -> Block:
+        return block | {"online": torch.zeros_like(block["reward"])} if self.online else block
 
     def finish_stage(self) -> dict[str, Tensor]:
         """Moves on, and returns what each seed drew from: the share of all steps, and each source's share of those."""
@@ -164,8 +197,9 @@ class OfflineData(Settings, LightningDataModule):
         return shares
 
     def stored(self) -> dict[str, Any]:
+        played = self.online and self.online.stored()
         scaling = {"spaces": self.spaces.stored(), "rewards": tuple(self.transitions.reward_scale)}
-        return {"stage": self.stage, "uses": self.uses, "rules": self.rules, **scaling}
+        return {"stage": self.stage, "uses": self.uses, "rules": self.rules, "online": played, **scaling}
 
     def restore(self, stored: dict[str, Any]) -> None:
         """Goes back to a checkpoint, and to the reading and scaling that its run began with."""
@@ -173,17 +207,33 @@ class OfflineData(Settings, LightningDataModule):
             self.rules = stored["rules"]
             for cached in ("dataset", "task", "fingerprint"):
                 vars(self).pop(cached, None)
-        self.stage, self.uses = stored["stage"], stored["uses"]
+        self.stage, self.uses, self._played = stored["stage"], stored["uses"], stored.get("online")
+        self.follow(stored, widen=False)
+
+    def follow(self, stored: dict[str, Any], widen: bool = True) -> Spaces:
+        """Takes a checkpoint's columns and scaling, and returns its spaces, whose action range may have to widen."""
+        spaces = Spaces.from_stored(stored["spaces"])
+        if widen and self.history != (steps := spaces.history.steps if spaces.history else 0):
+            raise UserError(f"The earlier run has a history of {steps}, not {self.history}.")
+        self.dataset = aligned(self.dataset, spaces)
         if stored["rewards"]:
             rewards = RewardScale(*stored["rewards"])
         else:  # from before there was `auto`
             factor = 1.0 if self.reward_scale == "auto" else self.reward_scale
             rewards = reward_scale(self.dataset, factor, self.reward_shift)
-        self._lay_out(self.transitions.device, rewards, Spaces.from_stored(stored["spaces"]))
+        rewards = rewards._replace(move_cost=self.move_cost) if widen else rewards
+        self._lay_out(self.transitions.device, rewards, widened(spaces, self.dataset) if widen else spaces)
+        return spaces
 
     def _lay_out(self, device: torch.device, rewards: RewardScale, spaces: Spaces | None = None) -> None:
         data = self.dataset
-        for held in ("replay", "episodes", "held_out", "transitions"):  # so that a device never holds two copies
+        for held in (
+            "online",
+            "replay",
+            "episodes",
+            "held_out",
+            "transitions",
+        ):  # so that a device never holds two copies
             vars(self).pop(held, None)
         self.transitions = Transitions(data, Spaces.of(data, normalise_observations=False), device, rewards)
         if self.plan.needs_rewards:
@@ -197,6 +247,11 @@ class OfflineData(Settings, LightningDataModule):
         )
         self.spaces = spaces or Spaces.of(data, self.normalise_observations, counted, self.history, self.max_move)
         self.transitions.rescale(self.spaces)
+
+
+def _stage_ends(start: int, updates: int, stages: int) -> list[int]:
+    stages = min(stages, updates)
+    return [start + updates * (stage + 1) // stages for stage in range(stages)]
 
 
 @dataclass

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ LOCK = ".lock"
 def identity_of(settings: dict[str, Any], data: OfflineData, processes: int) -> dict[str, Any]:
     """Everything that decides the result. The data counts by content, so a dataset may be moved."""
     identity = {key: settings[key] for key in ("updates", "seeds", "model", "data", "evaluation")}
+    identity["model"] = identity["model"] | {key: settings[key] for key in ("init_from", "online_steps")}
     identity["data"] = identity["data"] | {"source": data.fingerprint, "env": data.task and data.task.env_id}
     identity |= {"callbacks": _in_any_order(settings["trainer"]["callbacks"]), "processes": processes}
     return dict(_flattened(identity))
@@ -43,16 +44,23 @@ def claim(folder: RunFolder, start: dict[str, Any], defaults: dict[str, Any], is
     if any(output.exists() for output in outputs) and not folder.identity.exists() and not is_own_config:
         raise UserError(f"{folder.path} holds files that this run would overwrite. Choose another --run_dir.")
     folder.path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder.path / LOCK).acquire(timeout=1)
-    except Timeout:
-        raise UserError(f"Another process is training in {folder.path}.") from None
-    with lock:
+    with locked(folder):
         if not (folder.has_progress and _is_known(folder, is_own_config)):
-            write_json(folder.identity, {"format_version": IDENTITY_VERSION} | start)
+            write_start(folder, start)
         refuse_changes(folder, start["identity"], defaults)
         remove_drafts(folder.path)
         yield
+
+
+def locked(folder: RunFolder) -> AbstractContextManager[Any]:
+    try:
+        return FileLock(folder.path / LOCK).acquire(timeout=1)
+    except Timeout:
+        raise UserError(f"Another process is training in {folder.path}.") from None
+
+
+def write_start(folder: RunFolder, start: dict[str, Any]) -> None:
+    write_json(folder.identity, {"format_version": IDENTITY_VERSION} | start)
 
 
 def _is_known(folder: RunFolder, is_own_config: bool) -> bool:

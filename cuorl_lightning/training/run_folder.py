@@ -12,7 +12,8 @@ from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.system.storage import check_version
 
 FORMAT_VERSION = 1
-IDENTITY_VERSION = 2  # of run.json and config.yaml
+CHECKPOINT_VERSION = 3
+IDENTITY_VERSION = 3  # of run.json and config.yaml
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,9 @@ class RunFolder:
     def read_identity(self) -> dict[str, Any]:
         return self.read_start()["identity"]
 
-    def first_format_identity(self) -> dict[str, Any] | None:
+    def older_identity(self) -> dict[str, Any] | None:
         with suppress(DamagedFile, OSError):
-            if (start := self.read_start())["format_version"] == 1:
+            if (start := self.read_start())["format_version"] < IDENTITY_VERSION:
                 return start["identity"]
         return None
 

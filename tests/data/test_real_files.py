@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from cuorl_lightning.data import from_arrays
-from cuorl_lightning.errors import UserError
 from cuorl_lightning.sources import load
 
 
@@ -48,11 +47,10 @@ def test_a_terminal_in_old_halfcheetah_data_is_a_border(real):
     assert np.flatnonzero(~data.has_next).tolist() == [898]
 
 
-def test_pendulum_keeps_its_units_and_cartpole_is_refused(real):
+def test_pendulum_keeps_its_units_and_cartpole_is_discrete(real):
     actions = load(real / "d3rlpy/pendulum_v1.1.0.h5").actions
     assert (actions.min(), actions.max()) == pytest.approx((-2, 2), abs=1e-3)
-    with pytest.raises(UserError, match="discrete"):
-        load(real / "d3rlpy/cartpole_v1.1.0.h5")
+    assert load(real / "d3rlpy/cartpole_v1.1.0.h5").discrete
 
 
 def test_robomimic_keys(real):

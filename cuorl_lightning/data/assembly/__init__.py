@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from cuorl_lightning.data import antmaze
+from cuorl_lightning.data import antmaze, choices
 from cuorl_lightning.data.account import Trace
 from cuorl_lightning.data.assembly import borders, checks, clock, failed_readings, flags, ordering, times, transitions
 from cuorl_lightning.data.assembly.precision import as_float32, narrowed
@@ -60,7 +60,8 @@ def assemble(log: Log, options: ReadOptions, recipe: "Recipe | None" = None) -> 
         data = replace(
             data, observation_names=computed, input_names=names, input_medians=medians, formulas=recipe.formulas
         )
-    checks.require_continuous(data.actions, options.actions, log.origin)
+    discrete = choices.is_discrete(data.actions, options.actions, log.action_labels, log.origin)
+    data = replace(data, discrete=discrete, action_labels=log.action_labels)
     return replace(data, notes=(*log.notes, *checks.suspicions(data, log.origin)))
 
 

@@ -1,29 +1,12 @@
-"""Refuses data that no algorithm here can learn from, and points out what is legal but probably a mistake."""
+"""Points out what is legal but probably a mistake."""
 
 import numpy as np
 
 from cuorl_lightning.data.assembly.flags import time_limit
+from cuorl_lightning.data.choices import whole_columns
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.memory import blocks
-from cuorl_lightning.data.options import ActionKind
 from cuorl_lightning.data.origin import Origin, listing
-
-DISCRETE_ACTIONS = "the actions are discrete, and only continuous actions are supported."
-_MOST_CHOICES = 20
-
-
-def require_continuous(actions: np.ndarray, kind: ActionKind, origin: Origin) -> None:
-    """Choices are numbered from 0 or 1. Other whole numbers, such as 0 to 60 Hz or 20, 30 and 40, are amounts."""
-    way_out = 'If values in between make sense, set actions to "continuous" (for data in memory, action_kind).'
-    if kind == "discrete":
-        raise origin.error(f"{DISCRETE_ACTIONS} {way_out}")
-    if (
-        kind == "auto"
-        and _whole_numbers(actions)
-        and actions.min() in (0, 1)
-        and actions.min() < actions.max() < _MOST_CHOICES
-    ):
-        raise origin.error(f"{origin.column('actions')} holds only small whole numbers: {DISCRETE_ACTIONS} {way_out}")
 
 
 def constant_columns(values: np.ndarray) -> list[int]:
@@ -38,7 +21,7 @@ def suspicions(data: Dataset, origin: Origin) -> list[str]:
     if not data.rewarded:
         unused = f" If they are one of {listing(origin.unused, 40)}, name it in a column map, as {{reward: NAME}}."
         notes.append("There are no rewards, so only methods that need none can train." + unused * bool(origin.unused))
-    elif data.rewards.min() == data.rewards.max():
+    elif data.rewards.min() == data.rewards.max() and not (data.rewards[0] and data.terminated.any()):
         notes.append(f"Every reward is {data.rewards[0]:g}, so rewards do not tell good actions from bad ones.")
     for kind, values, names in (
         ("observation", data.observations, data.observation_names),
@@ -46,7 +29,7 @@ def suspicions(data: Dataset, origin: Origin) -> list[str]:
     ):
         if constant := [names[index] if names else index for index in constant_columns(values)]:
             notes.append(f"{len(constant)} of {values.shape[1]} {kind} columns are constant: {listing(constant, 6)}.")
-    if _whole_numbers(data.actions) and data.actions.any():
+    if not data.discrete and whole_columns(data.actions).all() and data.actions.any():
         notes.append("Every action is a whole number; the policy will also give values in between.")
     lengths, terminal_ends = data.episode_lengths, data.episode_terminated
     only_at_ends = np.count_nonzero(data.terminated) == np.count_nonzero(terminal_ends)  # else it marks no ends
@@ -58,7 +41,3 @@ def suspicions(data: Dataset, origin: Origin) -> list[str]:
     if len(lengths) == 1 and not terminal_ends[0] and not data.accounts[0].period:
         notes.append("The data is one unbroken episode. If the system was ever reset, add episode ids or end flags.")
     return notes
-
-
-def _whole_numbers(values: np.ndarray) -> bool:
-    return all((values[rows] == np.rint(values[rows])).all() for rows in blocks(*values.shape))

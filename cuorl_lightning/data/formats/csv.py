@@ -19,7 +19,7 @@ from cuorl_lightning.data.origin import Origin
 from cuorl_lightning.data.stacking import FLAGS
 
 _BATCH_CELLS = 1 << 18
-_NOT_NUMBERS = ("episode", "time", "labels")
+_NOT_NUMBERS = ("episode", "time", "labels", "choices")
 _MARKS = {"point": r"\d\.|\.\d", "comma": r"\d,|,\d"}
 _NO_THOUSANDS = r"\d,(\d{1,2}(\D|$)|\d{4}|\d+[eE])|(^|\D)(0\d*|\d{4,})?,\d"
 
@@ -27,7 +27,7 @@ _NO_THOUSANDS = r"\d,(\d{1,2}(\D|$)|\d{4}|\d+[eE])|(^|\D)(0\d*|\d{4,})?,\d"
 def _value(field: str, cells: list[str]) -> str:
     if field == "episode":
         return f"trim(replace({cells[0]}, chr(160), ' '), ' \t')"
-    if field in ("time", "labels"):
+    if field in ("time", "labels", "choices"):
         return f"struct_pack({', '.join(dict.fromkeys(cells))})"
     return f"list_transform([{', '.join(cells)}], lambda cell: {'flag' if field in FLAGS else 'number'}(cell))"
 
@@ -35,7 +35,7 @@ def _value(field: str, cells: list[str]) -> str:
 def _arrays(field: str, column: Any, database: Any) -> Any:
     if field == "time":
         return joined([sql.seconds_of(database, texts) for texts in column.flatten()])
-    return column.flatten() if field == "labels" else to_numpy(column)
+    return column.flatten() if field in ("labels", "choices") else to_numpy(column)
 
 
 class Table:

@@ -13,7 +13,6 @@ import h5py
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from cuorl_lightning.data.assembly import checks
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.episodic import from_episodes
 from cuorl_lightning.data.observations import image_problem, is_image, leaves
@@ -38,7 +37,8 @@ def data_folder(path: Path) -> Path | None:
 
 
 def read_episodes(folder: Path, metadata: Mapping[str, Any], options: ReadOptions) -> Dataset:
-    _check_spaces(metadata, options.observation_keys, Origin(str(folder)))
+    if _has_choices(metadata, options.observation_keys, Origin(str(folder))) and options.actions == "auto":
+        options = replace(options, actions="discrete")
     storage = metadata.get("data_format", "hdf5")
     episodes = _hdf5_episodes(folder) if storage == "hdf5" else _arrow_episodes(folder, storage)
     return from_episodes(episodes, int(metadata.get("total_steps", 0)), str(folder), options)
@@ -65,8 +65,8 @@ def read_metadata(folder: Path) -> dict[str, Any]:
     return {key: value for key, value in metadata.items() if value is not None}
 
 
-def _check_spaces(metadata: Mapping[str, Any], keys: Sequence[str] | None, origin: Origin) -> None:
-    """Only the spaces tell: Minari stores images as JPEG bytes or as flat rows."""
+def _has_choices(metadata: Mapping[str, Any], keys: Sequence[str] | None, origin: Origin) -> bool:
+    """Refuses spaces that are no vectors. Only the spaces tell: Minari stores images as JPEG bytes or as flat rows."""
 
     def spaces(name: str) -> dict[str, Any]:
         def unwrap(space: dict[str, Any]) -> Any:
@@ -77,14 +77,12 @@ def _check_spaces(metadata: Mapping[str, Any], keys: Sequence[str] | None, origi
 
         return {key: space for key, [space] in leaves(unwrap(json.loads(metadata.get(name, "{}")))).items()}
 
-    for key, space in spaces("action_space").items():
-        if space.get("type", "Box") != "Box":
-            raise origin.error(checks.DISCRETE_ACTIONS)
-        if key:
-            raise origin.error("the actions are dicts or tuples, and only vectors are supported.")
+    if any(actions := spaces("action_space")):
+        raise origin.error("the actions are dicts or tuples, and only vectors are supported.")
     for key, space in spaces("observation_space").items():
         if (not keys or key in keys) and is_image(space.get("shape", ()), np.dtype(space.get("dtype"))):
             raise origin.error(image_problem(key or "observations", space["shape"]))
+    return bool(actions[""].get("type", "Box") != "Box")
 
 
 def _hdf5_episodes(folder: Path) -> Episodes:

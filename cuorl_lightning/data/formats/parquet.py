@@ -19,7 +19,8 @@ from cuorl_lightning.data.stacking import FLAGS
 
 _BATCH_ROWS = 16384
 _TOP_ROWS = 100
-_DATE_TYPES = (pa.types.is_timestamp, pa.types.is_date, pa.types.is_string, pa.types.is_large_string)
+_TEXT_TYPES = (pa.types.is_string, pa.types.is_large_string, pa.types.is_dictionary)
+_DATE_TYPES = (pa.types.is_timestamp, pa.types.is_date, *_TEXT_TYPES)
 
 
 class Table:
@@ -69,7 +70,7 @@ class Table:
             return np.asarray(to_numpy(parsed))
 
         def field_of(field: str, names: list[str]) -> Any:
-            if field == "labels":
+            if field in ("labels", "choices"):
                 return [table[name].combine_chunks() for name in names]
             if field == "episode":
                 return to_numpy(table[names[0]]).reshape(-1, 1)

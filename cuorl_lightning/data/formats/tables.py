@@ -15,7 +15,7 @@ from cuorl_lightning.data.assembly import assemble
 from cuorl_lightning.data.columns import find_again
 from cuorl_lightning.data.dataset import Dataset
 from cuorl_lightning.data.expressions.recipe import Recipe
-from cuorl_lightning.data.formats import csv, parquet, sql
+from cuorl_lightning.data.formats import csv, parquet, sql, words
 from cuorl_lightning.data.formats.suffixes import PARQUET, suffix_of
 from cuorl_lightning.data.options import ReadOptions
 from cuorl_lightning.data.origin import Origin, listing
@@ -32,10 +32,10 @@ class Table(Protocol):
     origin: Origin
 
     def batches(self, origin: Origin) -> Iterator[dict[str, Any]]:
-        """A [rows, columns] array for each of the origin's fields, but a list of Arrow texts for "labels"."""
+        """A [rows, columns] array for each of the origin's fields, but Arrow texts for labels and choices."""
 
     def first_cells(self) -> dict[str, list[str]]:
-        """The top of each column that could hold dates, as text."""
+        """The top of each column that could hold dates or words, as text."""
 
     def scalar_names(self, origin: Origin) -> Origin:
         """With one name per number, where a column holds lists."""
@@ -56,23 +56,32 @@ def read(source: Path, files: Sequence[Path], options: ReadOptions) -> Dataset:
         index = bisect.bisect_right(starts, row) - 1
         return tables[index].origin.row(row - starts[index]) + (f" of {files[index].name}" if files != [source] else "")
 
-    origin = replace(first.scalar_names(recipe.origin), name=str(source), row=place)
+    worded = (
+        [] if options.actions == "continuous" else words.worded(recipe.origin.columns["actions"], first.first_cells())
+    )
+    to_read = words.read_apart(recipe.origin, worded)
+    origin = replace(first.scalar_names(to_read), name=str(source), row=place)
+    if worded:
+        origin = replace(origin, columns={**origin.columns, "actions": recipe.origin.columns["actions"]})
     computes = recipe.where or recipe.reward or recipe.observations
     if computes and (lists := [f for f in ("observations", "actions", "tags") if _has_lists(f, origin, recipe)]):
         raise origin.error(f"expressions need one number per column, but {recipe.origin.column(lists[0])} has lists.")
     stack, ids, texts = Stack(sum(table.most_rows for table in tables), origin), dict[object, int](), {"": 0}
     for table in tables:
         starts.append(stack.rows)
-        for batch in table.batches(find_again(recipe.origin, table.names, table.origin)):
+        for batch in table.batches(find_again(to_read, table.names, table.origin)):
             if "episode" in batch:
                 batch["episode"] = _episode_numbers(np.ravel(batch["episode"]), ids, stack)
-            if "labels" in batch:
-                batch["labels"] = np.stack([_text_codes(column, texts) for column in batch["labels"]], 1)
+            for field in sorted(batch.keys() & {"labels", "choices"}):
+                batch[field] = np.stack([_text_codes(column, texts) for column in batch[field]], 1)
+            batch.setdefault("actions", np.empty((len(batch["observations"]), 0), np.float32))
             if len(tables) > 1:
                 batch["file"] = np.full((len(batch["actions"]), 1), len(starts), np.min_scalar_type(len(tables)))
             stack.append(batch)
     log = stack.finish()
     log.texts = list(texts)
+    if worded:
+        words.put_back(log, worded)
     data = assemble(log, options, recipe if computes else None)
     data = replace(data, notes=(*data.notes, *_notes(origin, data.rewarded)))
     return data if first.is_named or recipe.observations else replace(data, observation_names=(), action_names=())
