@@ -60,3 +60,4 @@ mixes: $(foreach r,hopper walker2d,$(foreach q,expert medium random,datasets/$(r
 baselines: $(foreach r,halfcheetah hopper walker2d,datasets/$(r)-medium-full.hdf5)
 	$(BIN)/cuorl sweep experiments/baselines.yaml
 	$(BIN)/cuorl sweep experiments/baselines-long.yaml
+	$(BIN)/cuorl sweep experiments/locomotion.yaml

@@ -23,11 +23,14 @@ for_task:
       actor_rate: 1.0e-4
     data: {normalise_observations: false, reward_scale: 10.0, reward_shift: -5}
   discrete:  # ours
-    updates: 15000
+    updates: 8000
     model.init_args:
       critic_hidden: [64, 64]
       layer_norm: true
-      conservatism: 0.3
+      horizon: 3
+      conservatism: 0.5
       outlier_error: 1.0
       polyak: 0.02
       critic_rate: 1.0e-3
+  discrete process:
+    model.init_args: {horizon: 4, discount: 0.95, conservatism: 0.04}

@@ -13,8 +13,12 @@ trainer:
 for_task:
   maze | d4rl-ant:
     model: {class_path: cuorl_lightning.algorithms.WaypointPOR}
+    updates: 20000
+    evaluation: {count: 10, episodes: 20}
   d4rl-ant:
     model.init_args: {position: [0, 1]}
+  d4rl:
+    updates: 200000
   antmaze:
     data: {reward_scale: 1.0, reward_shift: -1}
   locomotion:

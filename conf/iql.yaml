@@ -13,5 +13,7 @@ for_task:
     model.init_args: {expectile: 0.9, temperature: 10.0}
     data: {reward_scale: 1.0, reward_shift: -1}
   discrete:  # ours
-    updates: 15000
+    updates: 8000
     model.init_args: {hidden: [64, 64], polyak: 0.02, rate: 1.0e-3, temperature: 10.0}
+  discrete process:
+    model.init_args: {horizon: 4, discount: 0.95, expectile: 0.8}

@@ -19,6 +19,8 @@ def model(path: str, settings: Stored, version: int) -> tuple[str, Stored]:
     path, settings = _first_model(path, settings) if version == 1 else (path, settings)
     if version < 3 and {"position", "mixture", "wavelengths", "jitter"} <= set(settings):
         settings = settings | _AS_GIVEN | {"reach": []}
+    if version < 3 and "least_share" in settings:  # CompassPOR
+        settings = settings | {"most_cost": None}
     return path, settings
 
 

@@ -9,7 +9,7 @@ settings:
 methods:
   TD3+BC: td3bc
   IQL: iql
-  Dual POR: dualpor_antmaze
+  Dual POR: dualpor
 datasets:
   halfcheetah: {data.source: datasets/halfcheetah-medium-full.hdf5, data.env: cuorl/HalfCheetah-v2}
   hopper: {data.source: datasets/hopper-medium-full.hdf5, data.env: cuorl/Hopper-v2}

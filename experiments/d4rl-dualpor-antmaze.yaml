@@ -6,7 +6,7 @@ methods:
   RvS: {config: rvs, evaluation.deliver: last}
   IQL: {config: iql, evaluation.deliver: last}
   POR: {config: por, evaluation.deliver: last}
-  Dual POR: {config: [dualpor_antmaze, secretary_printed]}
+  Dual POR: dualpor
 datasets:
   umaze: d4rl:antmaze-umaze-v2
   umaze-diverse: d4rl:antmaze-umaze-diverse-v2

@@ -3,7 +3,7 @@ output: runs/d4rl-dualpor-locomotion
 seeds: [0, 1, 2, 3, 4]
 methods:
   POR: {config: por, evaluation.deliver: last}
-  Dual POR: {config: [dualpor_antmaze, secretary_printed]}
+  Dual POR: dualpor
 datasets:
   halfcheetah-medium: d4rl:halfcheetah-medium-v2
   halfcheetah-medium-replay: d4rl:halfcheetah-medium-replay-v2

@@ -6,10 +6,10 @@ settings:
   evaluation: {count: 2, episodes: 10, deliver: last}
 methods:
   Ours:  # runs to the end, so that rescore.py can try the stopping rules on its curves
-    config: dualpor_antmaze
+    config: experiments/hand-set/maze.yaml
     trainer.callbacks: [{class_path: cuorl_lightning.callbacks.KeepPolicies}]
     evaluation.count: 20
-  Ours, printed guides: {config: dualpor_antmaze, trainer.callbacks: null, model: {mixture: false, eta: 0.7}}
+  Ours, printed guides: {config: experiments/hand-set/maze.yaml, trainer.callbacks: null, model: {mixture: false, eta: 0.7}}
   POR: por
   Dual POR: {config: por, model: DualPOR}
   IQL: iql

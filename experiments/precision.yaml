@@ -9,12 +9,12 @@ methods:
     evaluation: {count: 10, episodes: 5, final_episodes: 20}
     datasets: [walker2d-medium]
   Dual POR:
-    config: dualpor_antmaze
+    config: experiments/hand-set/maze.yaml
     trainer.callbacks: null
     evaluation: {count: 2, episodes: 10, deliver: last}
     datasets: [medium, large]
   Dual POR, locomotion:
-    config: dualpor_antmaze
+    config: dualpor
     trainer.callbacks: null
     updates: 60000
     evaluation: &baselines {count: 20, episodes: 5, final_episodes: 30, deliver: last}

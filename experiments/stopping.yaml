@@ -7,7 +7,7 @@ settings:
   evaluation: {count: 20, episodes: 5, final_episodes: 30, deliver: last}
   trainer.callbacks: [{class_path: cuorl_lightning.callbacks.KeepPolicies}]
 methods:
-  Dual POR: dualpor_antmaze
+  Dual POR: dualpor
 datasets:
   halfcheetah: {data.source: datasets/halfcheetah-medium-full.hdf5, data.env: cuorl/HalfCheetah-v2}
   hopper: {data.source: datasets/hopper-medium-full.hdf5, data.env: cuorl/Hopper-v2}

@@ -14,7 +14,6 @@ from cuorl_lightning.commands.fit import fit
 from cuorl_lightning.engine import hardware
 from speed.workload import HIDDEN
 
-PRESETS = {"dualpor": "dualpor_antmaze"}
 ALGORITHMS = ("td3bc", "iql", "cql", "dualpor", "por", "rebrac", "bc", "rvs")
 
 
@@ -22,7 +21,7 @@ def run_fit(algorithm: str, source: Path, *options: str) -> dict:
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         networks = [f"--model.hidden={HIDDEN}", *([f"--model.critic_hidden={HIDDEN}"] if algorithm == "cql" else [])]
         data = [f"--data.source={source}", "--evaluation.fqe_updates=1", "--trainer.callbacks=null"]
-        fit([f"--config={PRESETS.get(algorithm, algorithm)}", f"--run_dir={folder}", *networks, *data, *options])
+        fit([f"--config={algorithm}", f"--run_dir={folder}", *networks, *data, *options])
         return json.loads(Path(folder, "results.json").read_text())
 
 

@@ -131,7 +131,7 @@ def test_source_settings_yield_to_flags_and_presets_add_up(capsys):
         *("--config", "conf/dualpor_antmaze.yaml", "--updates", "7e0", "--config", "video"),
         *("--data.source", "d4rl:antmaze-umaze-v2"),
     )
-    assert (chosen["updates"], chosen["model"]["init_args"]["alpha"]) == (7, 10)
+    assert (chosen["updates"], chosen["model"]["init_args"]["position"]) == (7, [0, 1])
     assert [each["class_path"].split(".")[-1] for each in chosen["trainer"]["callbacks"]] == [
         "SecretaryStopping",
         "Video",
@@ -167,7 +167,7 @@ def test_the_full_help_has_every_option_of_the_short_one(capsys):
 
 def test_the_default_command_in_miniature(tmp_path, monkeypatch):
     monkeypatch.setenv("CUORL_CACHE", str(tmp_path))
-    monkeypatch.setitem(bundled.RECIPES, "antmaze-umaze", bundled.Recipe("cuorl/AntMaze-UMaze-v2", 2, "ant", "fixed"))
+    monkeypatch.setitem(bundled.RECIPES, "antmaze-large-play", bundled.Recipe("cuorl/AntMaze-Large-v2", 2, "ant", "play"))
     small = ["--updates=4", "--evaluation.count=1", "--evaluation.episodes=1", "--evaluation.final_episodes=1"]
     main(["fit", "--config=dualpor_antmaze", *small, "--model.compiled=false", f"--run_dir={tmp_path / 'run'}"])
     assert json.loads((tmp_path / "run/results.json").read_text())["score_type"] == "normalised"

@@ -79,7 +79,7 @@ def test_a_users_copy_of_a_maze_gets_our_method(settings):
         "-c", "dualpor_antmaze", "--model.jitter", 0.25, "--data", "{source: a.npz, env: cuorl/AntMaze-Large-v2}"
     )
     assert ours["model"] == copy["model"] and ours["model"]["class_path"].endswith("WaypointPOR")
-    expected = {"horizon": 20, "eta": 1, "alpha": 50, "hidden": [128, 128], "weighted_execute": False, "jitter": 0.25}
+    expected = {"horizon": 10, "eta": 1, "alpha": 50, "hidden": [128, 128], "weighted_execute": False, "jitter": 0.25}
     assert expected.items() <= ours["model"]["init_args"].items()
 
 

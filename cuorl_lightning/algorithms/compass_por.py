@@ -9,7 +9,7 @@ from cuorl_lightning.engine.losses import expectile_loss, imitation_error
 from cuorl_lightning.networks import MLP, Blueprint, Ensemble, frozen_copy
 from cuorl_lightning.replay import Transform, Transitions
 from cuorl_lightning.replay.goals import Ahead, Paths, Within
-from cuorl_lightning.settings import Count, Fraction, Lengths, NonNegative, Positive, Widths
+from cuorl_lightning.settings import Count, Fraction, Lengths, NonNegative, Positive, PositiveOrNone, Widths
 
 LEAST_COST = 1.5  # about what the learned distance makes of one horizon's travel
 SHARE_WEIGHT = 0.3
@@ -25,6 +25,8 @@ class CompassPOR(Algorithm):
         waypoint: How many steps along a guide's path the execute policy aims.
         guides: How many headings there are.
         least_share: A guide is followed only where at least this share of the logged paths go its way.
+        most_cost: A guide's end that is farther than this by the learned distance lies in or beyond a wall, since one
+            horizon's travel measures about 1.5. It is followed only as a last resort. Null allows any.
         temperature: How softly the best guide is chosen.
         jitter: The spread of noise on the places that guides learn from. It teaches them the way back to the data.
         wavelengths: Value and guides see sines and cosines of these lengths. The longest must span the maze.
@@ -43,6 +45,7 @@ class CompassPOR(Algorithm):
     waypoint: Count = 8
     guides: Count = 12
     least_share: Fraction = 0.015
+    most_cost: PositiveOrNone = 2.0
     temperature: Positive = 0.07
     jitter: NonNegative = 0.15
     wavelengths: Lengths = (4.0, 8.0, 16.0, 32.0)
@@ -137,6 +140,8 @@ class CompassPOR(Algorithm):
         here, there, proposed = codes.split([1, 1, self.guides], 2)
         left, cost = distance(here, there), distance(here, proposed).clamp(min=LEAST_COST)
         progress = (left - distance(proposed, there)) / cost  # at most 1, even for an end beyond a wall
+        if self.most_cost is not None:
+            progress = progress - 2 * (cost - self.most_cost).clamp(min=0)
         choice = ((progress - 100 * (log_shares.exp() < self.least_share)) / self.temperature).softmax(-1)
         waypoint = (choice[..., None] * paths[:, :, :, 0]).sum(2)
         goal_is_nearer = left < (choice * cost).sum(-1, keepdim=True)

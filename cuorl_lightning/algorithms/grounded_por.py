@@ -33,15 +33,15 @@ class GroundedPOR(DualPOR):
     """
 
     discount: FractionOrAuto = "auto"  # type: ignore[assignment]
-    horizon: Count = 4
-    alpha: NonNegative = 2.0
+    horizon: Count = 2
+    alpha: NonNegative = 3.5
     guide_hidden: Widths = (256, 256)
     state_weight: NonNegative = 0.01
     blur: NonNegative = 0.05
     guide_objective: Literal["residual"] = "residual"
     hidden: Widths = (128, 128)
     execute_hidden: Widths = (128, 128)
-    expectile: Fraction = 0.8
+    expectile: Fraction = 0.7
     weighted_execute: bool = False
     polyak: Fraction = 0.02
     layer_norm: bool = True

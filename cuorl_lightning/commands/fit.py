@@ -164,19 +164,19 @@ def _is_whole(folder: RunFolder, seeds: Sequence[int]) -> bool:
     return True
 
 
-def _write_config(cli: FitCLI) -> None:
-    with atomic(cli.folder.config) as draft:
+def _write_config(cli: FitCLI, path: Path) -> None:
+    with atomic(path) as draft:
         draft.write_text(cli.parser.dump(cli.config), encoding="utf-8")
 
 
-def _add_seeds(cli: FitCLI, arguments: list[str], seeds: list[int]) -> None:
+def _add_seeds(cli: FitCLI, seeds: list[int]) -> None:
     folder, added = cli.folder, RunFolder(cli.folder.path / f"adding-{'-'.join(map(str, seeds))}")
     say(f"{folder.path} is finished but for the seed(s) {seeds}. Only those are trained.")
-    own = FitCLI([*arguments, f"--seeds={seeds}", f"--run_dir={added.path}"])
-    _train(own)
+    _write_config(cli, settings := added.path / "whole.yaml")
+    _train(FitCLI([f"--config={settings}", f"--seeds={seeds}", f"--run_dir={added.path}"]))
     with locked(folder):
         adding.join(folder, added, cli.model.seeds)
-        _write_config(cli)
+        _write_config(cli, folder.config)
         write_start(folder, {"identity": cli.identity, "task_settings": cli.task_settings})
         shutil.rmtree(added.path)
 
@@ -200,7 +200,7 @@ def fit(arguments: list[str]) -> None:
         if not cli.config.run_dir and not cli.folder.path.exists():
             _copy_of_fewer_seeds(cli)
         if seeds := adding.missing_seeds(cli.folder, cli.identity, cli.defaults):
-            _add_seeds(cli, arguments, seeds)
+            _add_seeds(cli, seeds)
     _train(cli)
     say(summary(cli.folder))
 
@@ -225,7 +225,7 @@ def _train(cli: FitCLI) -> None:
             say(described(cli.task_settings))
         if writes:
             rewind_log(folder)
-            _write_config(cli)
+            _write_config(cli, folder.config)
         for logger in [] if resuming else trainer.loggers:
             tracked = {"delivered_score": math.nan} if isinstance(logger, TensorBoardLogger) else None
             logger.log_hyperparams(cli.identity, tracked)

@@ -19,7 +19,7 @@ def suggestion(data: Dataset, options: dict[str, Any], configs: Sequence[str]) -
     if data.rewards.min() == data.rewards.max() == 0:
         config, reason = "bc", "no rewards, so only imitation is possible"
     elif data.discrete:
-        config, reason = "cql", "discrete actions"
+        config, reason = "iql", "discrete actions"
     elif np.isin(data.rewards, (0, 1)).all() and data.rewards.min() == 0:
         config, reason = "iql", "sparse 0/1 rewards"
     elif _is_mixed_quality(data):

@@ -14,7 +14,7 @@ from cuorl_lightning.replay import Transitions
 from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.training.run_folder import CHECKPOINT_VERSION, RunFolder
 
-REFIT_ROWS, REFIT_UPDATES, REFIT_BATCH, REFIT_RATE = 20_000, 600, 256, 1e-3
+REFIT_ROWS, REFIT_UPDATES, REFIT_BATCH, REFIT_RATE = 20_000, 800, 256, 4e-3
 
 
 class Parent:
@@ -32,9 +32,7 @@ class Parent:
 
     def load_into(self, agent: Agent, seeds: Sequence[int]) -> None:
         """The last weights and optimiser state of these seeds."""
-        name, own = type(agent).__name__, list(self.checkpoint["journal"]["curves"])
-        if self._results["algorithm"] != name:
-            raise UserError(f"{self.folder.path} trained {self._results['algorithm']}, so {name} cannot go on from it.")
+        own = list(self.checkpoint["journal"]["curves"])
         if missing := [seed for seed in seeds if seed not in own]:
             raise UserError(f"{self.folder.path} has no seed {missing[0]}; its seeds are {own}.")
         places = [own.index(seed) for seed in seeds]

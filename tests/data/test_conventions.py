@@ -196,10 +196,10 @@ def test_whole_number_actions(plant, read):
     for actions in ((plant.action_0 * 15 + 30).round().astype(int), 20.0 + ROWS % 3 * 10):
         assert np.array_equal(read(plant.assign(action_0=actions), suffix="npz").actions[:, 0], actions[~LAST])
     levels = plant.assign(action_0=ROWS % 4)
-    assert read(levels, actions="continuous").actions.max() == 3
-    for table, kind in ((levels, "auto"), (plant, "discrete")):
-        with pytest.raises(UserError, match=r'discrete.*set actions to "continuous"'):
-            read(table, actions=kind)
+    assert read(levels).discrete and not read(levels, actions="continuous").discrete
+    assert read(plant.assign(action_0=20.5 + ROWS % 3), actions="discrete").discrete
+    with pytest.raises(UserError, match=r'have amounts.*set actions to "continuous"'):
+        read(plant, actions="discrete")
 
 
 @formats

@@ -157,7 +157,6 @@ def test_bad_column_maps(table, read_text, columns, message):
         ("obs,action,reward,episode\n1,.5,3,a\n1,.5,3,\n", "'episode', line 3 is empty"),
         ("obs;action;reward\n1.234;0,5;3\n", "one decimal mark"),
         ("obs;action;reward\n1,234;-1;3\n2;1;3\n", "decimals or thousands"),
-        ("obs,action,reward\n1,0,3\n2,1,3\n2,1,3\n", "discrete"),
     ],
 )
 def test_refusals(read_text, text, message):
