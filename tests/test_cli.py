@@ -167,7 +167,9 @@ def test_the_full_help_has_every_option_of_the_short_one(capsys):
 
 def test_the_default_command_in_miniature(tmp_path, monkeypatch):
     monkeypatch.setenv("CUORL_CACHE", str(tmp_path))
-    monkeypatch.setitem(bundled.RECIPES, "antmaze-large-play", bundled.Recipe("cuorl/AntMaze-Large-v2", 2, "ant", "play"))
+    monkeypatch.setitem(
+        bundled.RECIPES, "antmaze-large-play", bundled.Recipe("cuorl/AntMaze-Large-v2", 2, "ant", "play")
+    )
     small = ["--updates=4", "--evaluation.count=1", "--evaluation.episodes=1", "--evaluation.final_episodes=1"]
     main(["fit", "--config=dualpor_antmaze", *small, "--model.compiled=false", f"--run_dir={tmp_path / 'run'}"])
     assert json.loads((tmp_path / "run/results.json").read_text())["score_type"] == "normalised"

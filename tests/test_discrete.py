@@ -183,10 +183,19 @@ def test_a_reward_may_ask_about_a_text_action(tmp_path):
     np.testing.assert_array_equal(data.rewards, data.actions[:, 0] == 2)
 
 
-def test_amounts_whose_first_readings_failed_stay_amounts(tmp_path):
+@pytest.mark.parametrize("word", ["Bad", "Shutdown"])
+def test_amounts_whose_first_readings_failed_stay_amounts(word, tmp_path):
     frame = table(0, 400).drop(columns="action_y").astype({"action_x": object})
-    frame["action_x"] = ["Bad"] * 1200 + list(np.linspace(0, 1, 3600))
+    frame["action_x"] = [word] * 1200 + list(np.linspace(0, 1, 3600))
     assert not load(saved(frame.astype({"action_x": str}), tmp_path / "log.parquet")).discrete
+
+
+def test_a_word_among_numbered_choices_is_one_of_them_and_a_historians_faults_are_not(tmp_path):
+    frame = table().replace({"action_x": {0: "OFF"}}).astype({"action_x": str})
+    frame.loc[[50, 60, 70, 80], "action_x"] = "#DIV/0!", "Error 17", "Scan Off", "[-11059] No Good Data"
+    assert load(saved(frame, tmp_path / "log.csv")).action_labels == (("1", "3", "OFF"), ())
+    with pytest.raises(UserError, match="not a plain number"):
+        load(saved(frame.assign(action_x=[f"{row} %" for row in frame.index]), tmp_path / "units.csv"))
 
 
 def test_a_mix_unites_the_texts_of_its_sources(tmp_path):
@@ -231,7 +240,7 @@ def test_presets_train_score_and_report(config, env, tmp_path, capsys):
     main(toy.fit_arguments(path, tmp_path / "run", f"--data.env={env}", "--evaluation.fqe_updates=20", config=config))
     assert f"{config}: discrete" in capsys.readouterr().out
     main(["evaluate", str(tmp_path / "run"), f"--env={ENV}", "--episodes=2"])
-    main(["report", str(tmp_path / "run")])
+    main(["report", str(tmp_path / "run"), f"--output={tmp_path / 'report'}"])
     assert "seed 0" in capsys.readouterr().out
 
 

@@ -94,7 +94,8 @@ def test_a_wider_action_range_keeps_the_policy_and_its_values(parent, tmp_path):
         (["--config=td3bc"], "trained IQL"),
         (["--model.hidden=[8]"], "another shape"),
         (["--seeds=[5]"], "has no seed 5"),
-        (["--data.history=2"], "history of 0"),
+        (["--data.history=2"], "the history 0"),
+        (["--data.max_move=0.1"], "the max_move None"),
         (["--data.columns={observation: obs_x}", "--data.env=none"], "earlier run's has"),
         (["--init_from=nowhere"], "not the folder of a run"),
         (["--online_steps=5", "--data.env=none"], "needs an environment"),
@@ -114,7 +115,9 @@ def test_a_parent_is_never_overwritten_and_imitation_has_no_online_form(parent, 
 @pytest.mark.parametrize("stored", sorted((toy.ROOT / "tests/stored").iterdir()), ids=lambda path: path.name)
 def test_a_run_of_any_release_goes_on_and_takes_a_seed(stored, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(stored, tmp_path / "copy"))
-    main(["fit", "--config=run/config.yaml", "--seeds=[0,1]"])
+    command = json.loads((stored / "actions.json").read_text()).get("command", ["fit", "--config=run/config.yaml"])
+    for _ in range(2):
+        main([*command, "--seeds=[0,1]"])
     child = go_on("run", tmp_path / "child", "--updates=2")
     assert [row["seed"] for row in results(child)["seeds"]] == [0, 1]
 
@@ -142,7 +145,10 @@ def test_a_folder_named_after_its_settings_finds_the_seeds_that_are_done(point_f
     for seeds in ("[0]", "[0,1]"):
         main(toy.fit_arguments(point_file, "null", f"--seeds={seeds}"))
     assert "but for the seed(s) [1]" in capsys.readouterr().out
-    assert sorted(len(results(folder)["seeds"]) for folder in (tmp_path / "runs").iterdir()) == [1, 2]
+    first = min((tmp_path / "runs").iterdir(), key=lambda folder: len(results(folder)["seeds"]))
+    main(["fit", f"--config={first}/config.yaml", "--seeds=[0,5]"])
+    assert "but for the seed(s) [5]" in capsys.readouterr().out
+    assert sorted(len(results(folder)["seeds"]) for folder in (tmp_path / "runs").iterdir()) == [1, 2, 2]
 
 
 @pytest.mark.parametrize("algorithm", [*ONLINE, "discrete"])
@@ -166,6 +172,31 @@ def test_it_learns_online_what_its_log_cannot_teach(algorithm):
     log = toy.log(0, 2)
     model = toy.make(algorithm, updates=0, online_steps=1500, exploration=0.6, **LESSONS[algorithm][0])
     assert_learned(toy.train(model, source=from_arrays(**log), env=toy.ENV, batch_size=64).policy())
+
+
+class Tipping(toy.Point):
+    """Pays 1 until its third step ends it, and changes its observation in place."""
+
+    def step(self, action):
+        self.position += 0.125
+        self.steps = getattr(self, "steps", 0) % 3 + 1
+        return self.position, 1.0, self.steps == 3, False, {}
+
+
+def test_an_end_that_the_log_never_showed_is_no_gain_and_observations_are_copied():
+    log = toy.log(2, 2)
+    model = toy.make("iql", updates=0, online_steps=6, discount=0.5)
+    toy.train(model, source=from_arrays(**log | {"rewards": 0 * log["rewards"] + 1}), env=Tipping)
+    played = model.data.online.experiences[0].stored()["columns"]
+    assert played["reward"].tolist() == [-1, -1, -3] * 2  # going on for ever would be worth -2
+    assert len(played["observation"].unique(dim=0)) == 6
+
+
+def test_a_stored_config_keeps_a_setting_that_is_null(point_file, tmp_path):
+    small = "--updates=2", "--model.most_cost=null", f"--data.env={toy.GOALS_ENV}", "--evaluation.count=1"
+    main(toy.fit_arguments(point_file, tmp_path, *small, config="dualpor_goals"))
+    main(["fit", f"--config={tmp_path}/config.yaml", "--seeds=[0,1]"])
+    assert Policy.load(tmp_path / "policies/seed_1.pt").agent.most_cost is None
 
 
 def test_online_curves_count_steps_and_the_summary_gives_the_regret(parent, tmp_path, capsys):
@@ -218,6 +249,7 @@ def test_values_are_in_the_rewards_own_unit(algorithm, pays, tmp_path):
     np.testing.assert_allclose(policy.value(np.eye(3)), expected, rtol=0.1)
     if algorithm != "grounded-por":
         np.testing.assert_allclose(policy.value(np.eye(3), [5.5]), expected, rtol=0.1)
+        np.testing.assert_allclose(policy.value([1, 0, 0], [[5.4], [5.6]]), [expected[0]] * 2, rtol=0.1)
 
 
 def test_a_value_reads_the_memory_and_leaves_it_and_imitation_has_none():

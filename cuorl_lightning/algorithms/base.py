@@ -16,7 +16,6 @@ from cuorl_lightning.policy import Agent, Policy, Weights
 from cuorl_lightning.replay import Steps, Transform, Transitions
 from cuorl_lightning.replay.rewards import value_scale
 from cuorl_lightning.settings import Count, Fraction
-from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.system.messages import say
 from cuorl_lightning.training.board import Board
 from cuorl_lightning.training.datamodule import OfflineData, Request
@@ -119,24 +118,18 @@ class Algorithm(Agent, LightningModule):
         self.data: OfflineData = trainer.datamodule
         if self.takes_goal and self.data.spaces.history:
             raise UserError(f"{type(self).__name__} takes a goal, which has no past: leave out history and max_move.")
-        parent = Parent(self.init_from) if self.init_from and not self.board.resuming else None
-        before = self.data.follow(parent.checkpoint["data"]) if parent else self.data.spaces
-        if self.data.spaces.discrete and not self.takes_choices:
-            raise UserError(
-                f"{type(self).__name__} has no form for discrete actions. Use --config cql, cuorl_cql, iql or bc. "
-                "If values in between make sense, add --data.actions continuous."
-            )
-        self._open = [name for name, value in self.settings().items() if isinstance(value, str) and value == "auto"]
-        chosen = {name: _rounded(value) for name, value in self.choose(self.data).items()}
-        self._construct(chosen | (parent.checkpoint["chosen"] if parent else {}))
-        self.parent = parent and parent.record()
+        self._open = {name for name, value in self.settings().items() if isinstance(value, str) and value == "auto"}
         self.journal = Journal(self.seeds, trainer.loggers)
         self.used_precision = hardware.resolved(self.precision, self.data.transitions.device)
-        self._order_data()
-        if parent:
-            self._start_from(parent, before)
-        trainer.fit_loop.max_epochs, trainer.reload_dataloaders_every_n_epochs = self.data.stage_count, 1
+        trainer.reload_dataloaders_every_n_epochs = 1
         trainer.log_every_n_steps = 1  # the journal logs against updates; this only avoids Lightning's hint
+        if self.board.resuming:  # the checkpoint settles the rest
+            return
+        if self.init_from:
+            self._start_from(Parent(self.init_from))
+        else:
+            self.parent: dict[str, Any] | None = None
+            self._construct({})
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         """A clock that changes no weight: Lightning counts `global_step` by optimiser steps."""
@@ -172,19 +165,32 @@ class Algorithm(Agent, LightningModule):
         self.used_precision = checkpoint["precision"] or self.used_precision
         self.journal.restore(checkpoint["journal"])
         self.data.restore(checkpoint["data"])
-        self._construct(self._chosen | checkpoint["chosen"])
         self.parent = checkpoint["parent"]
-        self._order_data()
+        self._construct(checkpoint["chosen"])
         self.trainer.should_stop = not self.journal.running or self.journal.updates == self.total_updates
 
     def _construct(self, chosen: dict[str, Any]) -> None:
+        """Builds the networks and orders their data. `chosen` is what an earlier run took from its data."""
+        spaces = self.data.spaces
+        if spaces.discrete and not self.takes_choices:
+            raise UserError(
+                f"{type(self).__name__} has no form for discrete actions. Use --config cql, cuorl_cql, iql or bc. "
+                "If values in between make sense, add --data.actions continuous."
+            )
+        if self._open - {"precision", *chosen}:
+            chosen = {name: _rounded(value) for name, value in self.choose(self.data).items()} | chosen
         self._chosen = {name: value for name, value in chosen.items() if name in self._open}
         vars(self).update(self._chosen)
         self._modules.pop("optimisers", None)
-        self.build(Blueprint(self.seeds, self.data.spaces))
+        self.build(Blueprint(self.seeds, spaces))
         self.optimisers = Optimisers(self, len(self.seeds), self.updates)
+        self._order_data()
+        self.trainer.fit_loop.max_epochs = self.data.stage_count
 
-    def _start_from(self, parent: Parent, before: Spaces) -> None:
+    def _start_from(self, parent: Parent) -> None:
+        parent.require_same_scaling(self.data.settings())
+        before, self.parent = self.data.follow(parent.checkpoint["data"]), parent.record()
+        self._construct(parent.checkpoint["chosen"])
         parent.load_into(self, self.seeds)
         self.optimisers.restart_schedules(self.updates)
         if before is not self.data.spaces and not self.takes_goal:

@@ -66,7 +66,7 @@ class Evaluation(Settings, Callback):
             model.board.wanted.add(self._judge.metrics[0])
 
     def on_train_start(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
-        if model.parent and not model.journal.updates:  # what the run starts from competes too
+        if (model.parent or not model.updates) and not model.journal.updates:  # what the run starts from competes too
             self._evaluate(model)
 
     def on_train_epoch_end(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]

@@ -34,7 +34,6 @@ from cuorl_lightning.training.identity import (
     identity_of,
     locked,
     refuse_changes,
-    write_start,
 )
 from cuorl_lightning.training.run_folder import IDENTITY_VERSION, RunFolder
 
@@ -166,27 +165,32 @@ def _is_whole(folder: RunFolder, seeds: Sequence[int]) -> bool:
 
 def _write_config(cli: FitCLI, path: Path) -> None:
     with atomic(path) as draft:
-        draft.write_text(cli.parser.dump(cli.config), encoding="utf-8")
+        draft.write_text(cli.parser.dump(cli.config, skip_none=False), encoding="utf-8")
 
 
 def _add_seeds(cli: FitCLI, seeds: list[int]) -> None:
     folder, added = cli.folder, RunFolder(cli.folder.path / f"adding-{'-'.join(map(str, seeds))}")
     say(f"{folder.path} is finished but for the seed(s) {seeds}. Only those are trained.")
     _write_config(cli, settings := added.path / "whole.yaml")
-    _train(FitCLI([f"--config={settings}", f"--seeds={seeds}", f"--run_dir={added.path}"]))
+    try:
+        _train(FitCLI([f"--config={settings}", f"--seeds={seeds}", f"--run_dir={added.path}"]))
+    finally:
+        if not added.has_progress:
+            shutil.rmtree(added.path)
     with locked(folder):
         adding.join(folder, added, cli.model.seeds)
         _write_config(cli, folder.config)
-        write_start(folder, {"identity": cli.identity, "task_settings": cli.task_settings})
+        adding.record_seeds(folder, cli.model.seeds)
         shutil.rmtree(added.path)
 
 
 def _copy_of_fewer_seeds(cli: FitCLI) -> None:
     """A folder that is named after its settings starts as a copy of a finished one that only lacks seeds."""
-    path = cli.folder.path
+    path, config = cli.folder.path, cli.layers.first_config
+    others = sorted(path.parent.glob(f"{glob.escape(path.name.rpartition('-')[0])}-*"))
     lacks = {
         other: len(adding.missing_seeds(RunFolder(other), cli.identity, cli.defaults))
-        for other in sorted(path.parent.glob(f"{glob.escape(path.name.rpartition('-')[0])}-*"))
+        for other in [*others, *([config.parent] if config else [])]
     }
     if usable := [other for other in lacks if lacks[other]]:
         with atomic(path) as draft:

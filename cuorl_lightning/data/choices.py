@@ -11,7 +11,7 @@ from cuorl_lightning.data.origin import Origin, listing
 Labels = tuple[tuple[str, ...], ...]  # for each action column, the text that its numbers stand for, if any
 
 MOST_CHOICES = 1024  # combinations of all columns
-_MOST_NUMBERED = 20
+MOST_NUMBERED = 20
 _WAY_OUT = 'If values in between make sense, set actions to "continuous" (for data in memory, action_kind).'
 
 
@@ -20,15 +20,15 @@ def is_discrete(actions: np.ndarray, kind: ActionKind, labels: Labels, origin: O
     if kind == "continuous":
         return False
     whole, low, high = whole_columns(actions), actions.min(0), actions.max(0)
-    numbered = whole & np.isin(low, (0, 1)) & (low < high) & (high < _MOST_NUMBERED)
+    numbered = whole & np.isin(low, (0, 1)) & (low < high) & (high < MOST_NUMBERED)
     chosen = numbered | np.array([bool(each) for each in labels] or False)
-    small = whole & (low >= 0) & (high < _MOST_NUMBERED)
+    small = whole & (low >= 0) & (high < MOST_NUMBERED)
     if kind == "auto" and not (chosen.any() or (small.all() and low.min() <= 1 and low.min() < high.max())):
         return False
     amounts = ~(chosen | small | (low == high))
     if kind == "discrete":
         amounts &= ~whole & np.array(
-            [len(np.unique(column)) > _MOST_NUMBERED + len(column) // 20 for column in actions.T]
+            [len(np.unique(column)) > MOST_NUMBERED + len(column) // 20 for column in actions.T]
         )
     if amounts.any():
         names = np.array([origin.label("actions", index, len(low)) for index in range(len(low))])

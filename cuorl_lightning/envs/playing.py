@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +25,7 @@ class Episode:
 def play(envs: Sequence[gym.Env], seeds: Sequence[int], act: Act, name: str = "The environment") -> list[Episode]:
     """One episode per seed, each in an environment of its own, side by side so that `act` gets batches."""
     try:
-        seen = [[env.reset(seed=seed)[0]] for env, seed in zip(envs, seeds, strict=False)]
+        seen = [[deepcopy(env.reset(seed=seed)[0])] for env, seed in zip(envs, seeds, strict=False)]
     except Exception as error:  # an environment may raise anything
         raise UserError(f"{name} failed in a reset: {cause_of(error)}") from error
     steps: list[list[tuple[np.ndarray, float, bool]]] = [[] for _ in seeds]
@@ -39,7 +40,7 @@ def play(envs: Sequence[gym.Env], seeds: Sequence[int], act: Act, name: str = "T
                     raise ValueError(f"its reward was {reward}")
             except Exception as error:
                 raise UserError(f"{name} failed in step {len(seen[index])}: {cause_of(error)}") from error
-            seen[index].append(observation)
+            seen[index].append(deepcopy(observation))  # an environment may change it in place
             steps[index].append((action, reward, terminated))
             if terminated or truncated:
                 running.remove(index)

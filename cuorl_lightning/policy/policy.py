@@ -123,8 +123,12 @@ class Policy(nn.Module):
                 value = self.agent.state_value(seen)
             else:
                 raw = _as_array(action, "action", self.spaces.action.size, self.action_names)
+                if batch and raw.shape[:-1] not in ((), batch):
+                    raise UserError("Give one action, or one for each observation; or several for one observation.")
+                batch = batch or raw.shape[:-1]
                 raw = np.broadcast_to(raw, (*batch, raw.shape[-1])).reshape(-1, raw.shape[-1])
-                value = self.agent.action_value(seen, self.spaces.unit_action(torch.tensor(raw), last)[None])
+                unit = self.spaces.unit_action(torch.tensor(raw), last)[None]
+                value = self.agent.action_value(seen.expand(-1, len(raw), -1), unit)
         if value is None:
             raise UserError(
                 f"{type(self.agent).__name__} learns no value of {'a state' if action is None else 'an action'}."

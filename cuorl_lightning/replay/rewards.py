@@ -20,6 +20,10 @@ class RewardScale(NamedTuple):
     origin: float = 0.0  # the logged reward that counts as neither good nor bad, where returns are compared
     move_cost: float = 0.0  # subtracted for each whole range that the actions travel, on average
 
+    @property
+    def is_for_endless(self) -> bool:
+        return self.origin != 0
+
     def of(self, rewards: Tensor) -> Tensor:
         return (rewards * self.factor + self.shift).float()
 
@@ -62,7 +66,7 @@ def value_scale(data: Dataset, scale: RewardScale, discount: float) -> tuple[flo
     if not scale.factor or (scale.shift and discount == 1):
         return None
     endless = scale.shift and scale.shift / (1 - discount)
-    if not scale.shift or not data.terminated.any():
+    if not scale.shift or scale.is_for_endless or not data.terminated.any():
         return 1 / scale.factor, -endless / scale.factor
     if not _only_the_goal_pays(data):
         return None  # the shift has added an unknown number of steps

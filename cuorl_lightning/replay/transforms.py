@@ -34,6 +34,7 @@ class Steps:
     def __call__(self, draw: Draw) -> None:
         transitions, rows = draw.transitions, draw.rows
         if self.count == 1:
+            draw.columns["reward"] = transitions.rewards_to_the_end(rows, self.discount)
             draw.columns["discount"] = self.discount * ~take(transitions.terminated, rows)
             return
         offsets = torch.arange(self.count, device=rows.device)
@@ -42,7 +43,8 @@ class Steps:
         ended = take(transitions.terminated, spanned)
         endings = ended.cumsum(-1)
         counts = (offsets <= (last - rows).unsqueeze(-1)) & (endings == ended)
-        draw.columns["reward"] = (transitions.rewards(spanned) * counts * self.discount**offsets).sum(-1)
+        rewards = transitions.rewards_to_the_end(spanned, self.discount)
+        draw.columns["reward"] = (rewards * counts * self.discount**offsets).sum(-1)
         draw.columns["discount"] = self.discount * ((endings[..., -1] == 0) * self.discount ** (last - rows))
 
 

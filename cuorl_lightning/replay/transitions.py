@@ -94,11 +94,22 @@ class Transitions:
         travel = self.spaces.action.travel(take(self.raw_actions, rows), self.last_actions(rows))
         return rewards - cost * travel.mean(-1).float()
 
+    def rewards_to_the_end(self, rows: Tensor, discount: float) -> Tensor:
+        """A scale made for a task without ends has a shift that must go on after one, or ending would save it.
+
+        Such ends turn up online, and in a later log.
+        """
+        rewards, scale = self.rewards(rows), self.reward_scale
+        if not scale.is_for_endless:
+            return rewards
+        return rewards + take(self.terminated, rows) * (discount * scale.shift / max(1 - discount, 1e-6))
+
     def returns(self, discount: float) -> Tensor:
         """Each row's discounted return. After a cut, the worst reward is taken to go on if it is a cost."""
         if discount not in self._returns:
-            returns, factors, ends = self.rewards(self.state), discount * ~self.terminated, self.episode_starts[1:] - 1
-            returns[ends] += factors[ends] * returns.min().clamp(max=0) / max(1 - discount, 1e-6)
+            returns, factors = self.rewards_to_the_end(self.state, discount), discount * ~self.terminated
+            ends = self.episode_starts[1:] - 1
+            returns[ends] += factors[ends] * self.rewards(self.state).min().clamp(max=0) / max(1 - discount, 1e-6)
             factors[ends], span = 0, 1
             while factors.max() > 1e-6:  # each pass doubles the span that has been summed
                 returns, factors = returns + factors * returns.roll(-span), factors * factors.roll(-span)

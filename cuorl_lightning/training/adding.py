@@ -12,7 +12,7 @@ from cuorl_lightning.errors import UserError
 from cuorl_lightning.policy import load_weights_only
 from cuorl_lightning.system.storage import atomic, write_json
 from cuorl_lightning.training.identity import refuse_changes
-from cuorl_lightning.training.run_folder import CHECKPOINT_VERSION, RunFolder
+from cuorl_lightning.training.run_folder import CHECKPOINT_VERSION, IDENTITY_VERSION, RunFolder, read_versioned
 
 
 def missing_seeds(folder: RunFolder, identity: dict[str, Any], defaults: dict[str, Any]) -> list[int]:
@@ -36,6 +36,13 @@ def join(folder: RunFolder, added: RunFolder, seeds: Sequence[int]) -> None:
     rows = {row["seed"]: row for row in (*results["seeds"], *added.read_results()["seeds"])}
     settings = results["settings"] | {"seeds": list(seeds)}
     write_json(folder.results, results | {"settings": settings, "seeds": [rows[seed] for seed in seeds]})
+
+
+def record_seeds(folder: RunFolder, seeds: Sequence[int]) -> None:
+    """run.json keeps its format, which says by which release's presets the run began."""
+    start = read_versioned(folder.identity, IDENTITY_VERSION)
+    start["identity"] |= {key: list(seeds) for key in start["identity"] if key.endswith("seeds")}
+    write_json(folder.identity, start)
 
 
 def _joined_checkpoint(folders: Sequence[RunFolder], seeds: Sequence[int]) -> dict[str, Any]:

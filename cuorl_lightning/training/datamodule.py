@@ -213,8 +213,6 @@ class OfflineData(Settings, LightningDataModule):
     def follow(self, stored: dict[str, Any], widen: bool = True) -> Spaces:
         """Takes a checkpoint's columns and scaling, and returns its spaces, whose action range may have to widen."""
         spaces = Spaces.from_stored(stored["spaces"])
-        if widen and self.history != (steps := spaces.history.steps if spaces.history else 0):
-            raise UserError(f"The earlier run has a history of {steps}, not {self.history}.")
         self.dataset = aligned(self.dataset, spaces)
         if stored["rewards"]:
             rewards = RewardScale(*stored["rewards"])

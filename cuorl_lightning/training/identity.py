@@ -46,7 +46,7 @@ def claim(folder: RunFolder, start: dict[str, Any], defaults: dict[str, Any], is
     folder.path.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         if not (folder.has_progress and _is_known(folder, is_own_config)):
-            write_start(folder, start)
+            write_json(folder.identity, {"format_version": IDENTITY_VERSION} | start)
         refuse_changes(folder, start["identity"], defaults)
         remove_drafts(folder.path)
         yield
@@ -57,10 +57,6 @@ def locked(folder: RunFolder) -> AbstractContextManager[Any]:
         return FileLock(folder.path / LOCK).acquire(timeout=1)
     except Timeout:
         raise UserError(f"Another process is training in {folder.path}.") from None
-
-
-def write_start(folder: RunFolder, start: dict[str, Any]) -> None:
-    write_json(folder.identity, {"format_version": IDENTITY_VERSION} | start)
 
 
 def _is_known(folder: RunFolder, is_own_config: bool) -> bool:

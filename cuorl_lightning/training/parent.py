@@ -14,6 +14,7 @@ from cuorl_lightning.replay import Transitions
 from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.training.run_folder import CHECKPOINT_VERSION, RunFolder
 
+SCALING = "history", "max_move", "normalise_observations", "reward_scale", "reward_shift"
 REFIT_ROWS, REFIT_UPDATES, REFIT_BATCH, REFIT_RATE = 20_000, 800, 256, 4e-3
 
 
@@ -30,11 +31,17 @@ class Parent:
         updates = earlier["updates"] + self.checkpoint["journal"]["updates"]
         return {"run_dir": str(self.folder.path), "dataset": self._results["dataset"], "updates": updates}
 
+    def require_same_scaling(self, settings: dict[str, Any]) -> None:
+        """The networks have learned in these units, so a change would be ignored."""
+        for name, before in self._results.get("data_settings", {}).items():
+            if name in SCALING and settings[name] != before:
+                raise UserError(f"{self.folder.path} has the {name} {before}, which cannot become {settings[name]}.")
+
     def load_into(self, agent: Agent, seeds: Sequence[int]) -> None:
         """The last weights and optimiser state of these seeds."""
         own = list(self.checkpoint["journal"]["curves"])
         if missing := [seed for seed in seeds if seed not in own]:
-            raise UserError(f"{self.folder.path} has no seed {missing[0]}; its seeds are {own}.")
+            raise UserError(f"{self.folder.path} has no seed {missing[0]}, only {own}. Add it there first.")
         places = [own.index(seed) for seed in seeds]
         state = {key: tensor[places] for key, tensor in self.checkpoint["state_dict"].items()}
         shapes = [{key: tensor.shape for key, tensor in each.items()} for each in (state, agent.state_dict())]

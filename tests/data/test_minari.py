@@ -50,7 +50,9 @@ def test_goal_observations(write_minari, storage):
 def test_images_are_refused_and_the_space_tells_choices(write_minari, storage, tmp_path):
     with pytest.raises(UserError, match="images"):
         load(write_minari(storage=storage, episodes=1, observations=Box(0, 255, (32, 32, 3), np.uint8))[0])
-    assert load(write_minari(storage=storage, episodes=1, actions=Discrete(100), folder=tmp_path / "a/b-v0")[0]).discrete
+    assert load(
+        write_minari(storage=storage, episodes=1, actions=Discrete(100), folder=tmp_path / "a/b-v0")[0]
+    ).discrete
 
 
 def test_every_way_to_name_a_dataset(write_minari):

@@ -56,9 +56,7 @@ def read(source: Path, files: Sequence[Path], options: ReadOptions) -> Dataset:
         index = bisect.bisect_right(starts, row) - 1
         return tables[index].origin.row(row - starts[index]) + (f" of {files[index].name}" if files != [source] else "")
 
-    worded = (
-        [] if options.actions == "continuous" else words.worded(recipe.origin.columns["actions"], first.first_cells())
-    )
+    worded = words.worded(recipe.origin.columns["actions"], first.first_cells(), options.actions)
     to_read = words.read_apart(recipe.origin, worded)
     origin = replace(first.scalar_names(to_read), name=str(source), row=place)
     if worded:
@@ -81,7 +79,7 @@ def read(source: Path, files: Sequence[Path], options: ReadOptions) -> Dataset:
     log = stack.finish()
     log.texts = list(texts)
     if worded:
-        words.put_back(log, worded)
+        words.put_back(log, worded, options.actions)
     data = assemble(log, options, recipe if computes else None)
     data = replace(data, notes=(*data.notes, *_notes(origin, data.rewarded)))
     return data if first.is_named or recipe.observations else replace(data, observation_names=(), action_names=())
