@@ -18,7 +18,7 @@ for_task:
   d4rl-ant:
     model.init_args: {position: [0, 1]}
   d4rl:
-    updates: 200000
+    updates: 1000000
   antmaze:
     data: {reward_scale: 1.0, reward_shift: -1}
   locomotion:

@@ -23,3 +23,7 @@ for_task:
       target_noise: 0.05
       actor_rate: 1.0e-4
     data: {move_cost: 7.0}
+  online !process:  # ours: values must follow a policy that changes
+    model.init_args: {horizon: 3, critic_rate: 1.0e-3, polyak: 0.02}
+  online locomotion:
+    model.init_args: {discount: 0.995}

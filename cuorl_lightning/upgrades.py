@@ -36,6 +36,8 @@ def _first_model(path: str, settings: Stored) -> tuple[str, Stored]:
 
 
 def policy(stored: Stored) -> Stored:
+    if stored["format_version"] >= 3:
+        return stored
     path, settings = model(stored["algorithm"], stored["settings"], stored["format_version"])
     return stored | {"algorithm": path, "settings": settings, "spaces": stored.get("spaces") or _spaces(stored)}
 

@@ -209,6 +209,12 @@ def test_online_curves_count_steps_and_the_summary_gives_the_regret(parent, tmp_
     assert f"Regret: {row['regret']:.4g}" in capsys.readouterr().out
 
 
+def test_going_online_brings_the_presets_settings_for_it_unless_others_are_given(point_file, tmp_path):
+    main(toy.fit_arguments(point_file, tmp_path / "parent", "--updates=2"))
+    child = go_on(tmp_path / "parent", tmp_path / "run", "--online_steps=4", "--model.polyak=0.005")
+    assert {"horizon": 3, "polyak": 0.005, "hidden": [16, 16]}.items() <= results(child)["settings"].items()
+
+
 def test_the_imitation_term_falls_online():
     model, batch = built("td3bc", online_steps=1, online_imitation=0.04, alpha=0.0)
     batch.extra["online"] = torch.full_like(batch.reward, 0.5)

@@ -44,8 +44,8 @@ class NotWeights:
     [
         ({"format_version": 1, "algorithm": NotWeights()}, "holds more than weights"),
         ({"format_version": 99}, "format version 99"),
-        ({"format_version": 2, "algorithm": "builtins:dict"}, "not an algorithm"),
-        ({"format_version": 2, "algorithm": "gone:Missing"}, "not installed"),
+        ({"format_version": 2, "algorithm": "builtins:dict", "settings": {}, "spaces": 1}, "not an algorithm"),
+        ({"format_version": 2, "algorithm": "gone:Missing", "settings": {}, "spaces": 1}, "not installed"),
         ([1], "no format version"),
     ],
 )

@@ -11,7 +11,7 @@ from cuorl_lightning.sources.identity import identify
 from tests import toy
 from tests.toy import fit_arguments, refusal
 
-LARGE_PLAY = {"d4rl", "antmaze", "antmaze-large", "play"}
+LARGE_PLAY = {"d4rl", "antmaze", "antmaze-large", "d4rl-ant", "play"}
 HOPPER = {"locomotion", "hopper"}
 
 

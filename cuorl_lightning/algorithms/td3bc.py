@@ -37,7 +37,7 @@ class TD3BC(ValueBased):
     critic_rate: Positive = 3e-4
     layer_norm: bool = False
     outlier_error: PositiveOrNone = None
-    online_imitation: Positive = 0.02
+    online_imitation: Positive = 0.04
 
     @property
     def period(self) -> int:

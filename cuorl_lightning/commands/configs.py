@@ -65,3 +65,15 @@ def joined(arguments: Sequence[str], flags: Collection[str] = ("--help",)) -> It
         word = words.pop(0)
         takes_next = word.startswith("--") and "=" not in word and word not in flags
         yield f"{word}={words.pop(0)}" if takes_next and words and not words[0].startswith("--") else word
+
+
+def method_of(config: Config) -> str:
+    """The name of its algorithm's class."""
+    model = config.content.get("model")
+    return str(model.get("class_path") if isinstance(model, dict) else None).rpartition(".")[2]
+
+
+def is_for(preset: Config, class_path: str) -> bool:
+    """A preset of the POR family may bring any form of it."""
+    method, other = method_of(preset), class_path.rpartition(".")[2]
+    return method == other or (method.endswith("POR") and other.endswith("POR"))

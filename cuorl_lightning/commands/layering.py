@@ -9,11 +9,12 @@ from typing import Any
 
 from jsonargparse import Namespace
 
-from cuorl_lightning.commands.configs import Config, as_argument, joined, read_config
+from cuorl_lightning.commands.configs import Config, as_argument, is_for, joined, read_config
+from cuorl_lightning.commands.inheriting import is_online, with_parent
 from cuorl_lightning.config.presets import is_preset
 from cuorl_lightning.data.position import find_position
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.sources.identity import ANT, DISCRETE, MAZE, PROCESS, identify, matches
+from cuorl_lightning.sources.identity import ANT, DISCRETE, MAZE, ONLINE, PROCESS, identify, matches
 from cuorl_lightning.sweep.cell import as_text
 from cuorl_lightning.training.datamodule import OfflineData
 from cuorl_lightning.training.run_folder import RunFolder
@@ -35,7 +36,7 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
         read_config(each.partition("=")[2]) if each.startswith("--config=") else each for each in joined(arguments)
     ]
     named = [each for each in given if isinstance(each, Config)]
-    given = _with_parent(given)
+    given = with_parent(given)
     configs = [each for each in given if isinstance(each, Config)]
     given = _presets_data_first(given)
     if any(isinstance(each, str) and each.partition("=")[0].endswith(("-h", "help")) for each in given):
@@ -49,6 +50,7 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
     words = identify([str(source) for source in sources], str(found.data.env)) if conditional else frozenset()
     if found.data.reward and (found.data.history or found.data.max_move is not None):
         words |= {PROCESS}  # a plant's log, for a controller with a memory
+    words |= {ONLINE} if is_online(given) else set()
     asked = set(
         re.findall(r"[\w-]+", " ".join(key for config in configs for key in config.content.get("for_task", {})).lower())
     )
@@ -82,41 +84,6 @@ def described(record: dict[str, Any]) -> str:
     return "No published settings apply to this data, so it gets the general ones."
 
 
-def _with_parent(given: list[Config | str]) -> list[Config | str]:
-    """The settings of the run in `init_from` win over a preset's, and yield to the user's own."""
-    options: dict[str, Any] = {}
-    for each in given:
-        if isinstance(each, str):
-            options[each.partition("=")[0].removeprefix("--")] = each.partition("=")[2]
-        elif "format_version" not in each.content:  # a stored config holds them already
-            options |= each.content
-    if options.get("init_from") in (None, "", "null"):
-        return given
-    folder = RunFolder(Path(options["init_from"]).expanduser())
-    folder.read_results()
-    if options.get("run_dir") and Path(options["run_dir"]).expanduser().resolve() == folder.path.resolve():
-        raise UserError(f"{folder.path} stays as it is. Choose a new --run_dir for the run that goes on from it.")
-    if not folder.config.exists():  # a run from Python
-        return given
-    parent = read_config(str(folder.config))
-    content = {key: parent.content[key] for key in ("model", "evaluation", "seeds")}
-    content["data"] = {key: value for key, value in parent.content["data"].items() if value or key != "curriculum"}
-    content["trainer.callbacks"] = parent.content["trainer"].get("callbacks")
-    is_online = str(options.get("online_steps", 0)) != "0"
-    content["updates"] = 0 if is_online else parent.content["updates"] or parent.content["online_steps"]
-    presets = [each for each in given if isinstance(each, Config) and is_preset(each.path)]
-    for preset in presets:
-        if not _is_for(preset, trained := _class_of(parent)):
-            raise UserError(
-                f"{folder.path} trained {str(trained).rpartition('.')[2]}, which {preset.path.stem} is not for."
-            )
-    return [
-        *presets,
-        Config(parent.path, content, as_argument(content)),
-        *(each for each in given if each not in presets),
-    ]
-
-
 def _presets_data_first(given: list[Config | str]) -> list[Config | str]:
     """A preset's own data is only an example, which the user's replaces wherever it is named."""
     examples, rest = list[Config | str](), list[Config | str]()
@@ -143,7 +110,7 @@ def _about_the_task(given: Config | str) -> str | None:
 
 def _as_begun(config: Config, begun: dict[str, Any]) -> dict[str, Any] | None:
     """Presets change between formats, so what one gave an older run stands in for what it would give today."""
-    if not is_preset(config.path) or not _is_for(config, begun["model.class"]):
+    if not is_preset(config.path) or not is_for(config, begun["model.class"]):
         return None
     model = {key.removeprefix("model."): value for key, value in begun.items() if key.startswith("model.")}
     kept = {key: value for key, value in begun.items() if key.startswith("evaluation.") or key == "updates"}
@@ -152,17 +119,6 @@ def _as_begun(config: Config, begun: dict[str, Any]) -> dict[str, Any] | None:
         "model": {"class_path": model.pop("class"), "init_args": model},
         "trainer.callbacks": begun["callbacks"],
     }
-
-
-def _is_for(preset: Config, class_path: str | None) -> bool:
-    """A preset of the POR family may bring any form of it."""
-    method, other = (str(name).rpartition(".")[2] for name in (_class_of(preset), class_path))
-    return method == other or (method.endswith("POR") and other.endswith("POR"))
-
-
-def _class_of(config: Config) -> str | None:
-    model = config.content.get("model")
-    return model.get("class_path") if isinstance(model, dict) else None
 
 
 def _pairs(settings: dict[str, Any]) -> Iterator[str]:

@@ -13,6 +13,7 @@ from cuorl_lightning.sources import d4rl, minari, ogbench, without_size
 Words = frozenset[str]
 
 PROCESS, MAZE, DISCRETE = "process", "maze", "discrete"  # not tasks, but kinds of data: see `layering`
+ONLINE = "online"  # a kind of run
 ANT = "d4rl-ant"  # an ant maze in D4RL's layout: x and y come first, and there is one goal
 ROBOTS = ("hopper", "walker2d", "halfcheetah")
 MAZES = ("umaze", "medium", "large")
@@ -24,7 +25,7 @@ _VARIANTS = (*_QUALITIES, "play", "diverse", "rough")
 _DATASET = re.compile(rf"({'|'.join(_TASKS)})(?:-({'|'.join(_VARIANTS)}))?")
 _ENV = re.compile(rf"(?:[\w.]+:)?(?:cuorl/)?({'|'.join(_TASKS)})(?:-diverse-gr?)?-v\d+")
 _PUBLISHERS = {"d4rl": "d4rl", "mujoco": "minari", "cuorl": "bundled"}  # by Minari namespace
-VOCABULARY = Words({PROCESS, MAZE, DISCRETE, *_VARIANTS, *_PUBLISHERS.values()}).union(*_TASKS.values())
+VOCABULARY = Words({PROCESS, MAZE, DISCRETE, ONLINE, *_VARIANTS, *_PUBLISHERS.values()}).union(*_TASKS.values())
 
 
 def identify(sources: Sequence[str], env: str | None = None) -> Words:

@@ -140,7 +140,9 @@ def test_warnings(log):
     log["rewards"][:], log["observations"][:, 4] = 1, 3
     log["terminals"], log["timeouts"] = np.arange(12) % 4 == 3, None
     notes = " ".join(build(log).notes)
-    assert "Every reward is 1" in notes and "constant: 4." in notes and "exactly 4 steps" in notes
+    assert "constant: 4." in notes and "exactly 4 steps" in notes
+    assert "Every reward" not in notes, "where episodes terminate, a constant reward pays for going on"
+    assert "Every reward is 1" in from_arrays(np.arange(9.0), np.arange(9) / 7, np.ones(9)).notes[0]
 
 
 @pytest.mark.parametrize("keys", [None, ["z", "arm/1"]])
