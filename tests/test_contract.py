@@ -15,12 +15,19 @@ from cuorl_lightning.curricula import Curriculum, Weighting
 from cuorl_lightning.engine import Engine, compiler
 from cuorl_lightning.engine.learner import Update
 from cuorl_lightning.policy.export import export_policy
-from tests import toy
+from tests import test_discrete, toy
 from tests.toy import ALGORITHMS, CASES, act, assert_same, make, train
 
 every_case = pytest.mark.parametrize(("algorithm", "curriculum"), CASES)
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
 ONLY_TRACED = ("cql", "por", "dual-por", "rvs-goal", "gcbc", "hiql")  # compiling takes a while
+OTHER_FORMS = [(name, "discrete") for name in test_discrete.METHODS] + [(name, "online") for name in ("td3bc", "cql")]
+
+
+def in_form(algorithm, form, trainer=None, **settings):
+    if form == "discrete":
+        return train(make(algorithm, **settings), "weighting", source=test_discrete.dataset(), trainer=trainer)
+    return train(make(algorithm, online_steps=12, **settings), env=toy.ENV, trainer=trainer)
 
 
 @every_case
@@ -60,6 +67,13 @@ def test_resumed_equals_uninterrupted(algorithm, curriculum, tmp_path):
     assert whole.journal.curves == resumed.journal.curves
 
 
+@pytest.mark.parametrize("algorithm", test_discrete.METHODS)
+def test_a_discrete_run_resumes_as_if_uninterrupted(algorithm, tmp_path):
+    path, data = tmp_path / "half.ckpt", {"source": test_discrete.dataset(), "history": 1}
+    whole = train(make(algorithm), "cuorl", callbacks=[SaveAfterTwoStages(path)], **data)
+    assert_same(whole.state_dict(), train(make(algorithm), "cuorl", ckpt_path=path, **data).state_dict())
+
+
 @pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name not in toy.TAKE_GOALS])
 def test_unit_weights_equal_no_curriculum(algorithm):
     assert_same(train(make(algorithm)).state_dict(), train(make(algorithm), Weighting(sharpness=0)).state_dict())
@@ -95,7 +109,16 @@ def test_a_row_of_zero_weight_has_no_effect(algorithm):
 @every_case
 def test_an_update_is_one_graph_with_no_host_sync_and_no_random_numbers(algorithm, curriculum):
     """What a CUDA graph needs, as far as a CPU can check."""
-    model, block = trained_and_block(algorithm, curriculum)
+    assert_one_graph(*trained_and_block(algorithm, curriculum))
+
+
+@pytest.mark.parametrize(("algorithm", "form"), OTHER_FORMS)
+def test_so_is_a_discrete_or_an_online_update(algorithm, form):
+    model = in_form(algorithm, form)
+    assert_one_graph(model, model.data.example())
+
+
+def assert_one_graph(model, block):
     update = Update(model, torch.float32)
     state = dict(update.named_parameters()) | dict(update.named_buffers())
     graph = compiler.trace(update, state, {name: column[0] for name, column in block.items()}, model.period - 1).graph

@@ -169,7 +169,7 @@ def test_saved_and_exported_policies_choose_alike_and_carry_the_labels(algorithm
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_text_reads_as_its_numbers_whatever_its_case_and_with_a_failed_reading(suffix, tmp_path):
     frame = table().replace({"action_x": WORDS, "action_y": WORDS})
-    frame.loc[5, "action_x"], frame.loc[30, "action_y"] = f" {frame.action_x[5].swapcase()}", "Bad"
+    frame.loc[5, "action_x"], frame.loc[30, "action_y"] = f"\u00a0{frame.action_x[5].swapcase()}", "Bad"
     data = load(saved(frame.astype({"action_y": "category"}), tmp_path / f"log{suffix}"))
     numbers = table().replace({"action_x": {3: 2}, "action_y": {3: 2}}).astype({"action_y": float})
     numbers.loc[30, "action_y"] = np.nan

@@ -163,7 +163,7 @@ def test_compass_por_guides_and_execute_policy():
 
 
 def test_compass_por_follows_the_best_known_guide_unless_the_goal_is_nearer():
-    compass, expected, straight = Compass(temperature=1e-5, least_share=0.2), [], []
+    compass, expected, straight = Compass(temperature=1e-5, least_share=0.2, most_cost=1.6), [], []
     model, c, reach = compass.model, compass.columns, compass.reach
     goals = c["state"] + c["later"] * np.linspace(0.01, 2, ROWS)[:, None]
     for state, goal in zip(c["state"], goals, strict=True):
@@ -171,7 +171,7 @@ def test_compass_por_follows_the_best_known_guide_unless_the_goal_is_nearer():
         for log_share, (waypoint, end) in zip(*compass.guides(state), strict=True):
             cost = max(1.5, compass.distance(model.value, state, state + end * reach))
             gain = left - compass.distance(model.value, state + end * reach, goal)
-            options += [(gain / cost, cost, waypoint)] if log_share >= np.log(0.2) else []
+            options += [(gain / cost - 2 * max(0, cost - 1.6), cost, waypoint)] if log_share >= np.log(0.2) else []
         _, cost, waypoint = max(options, key=lambda option: option[0])
         straight.append(left < cost)
         expected.append(array(model.execute, state, (goal - state) / reach if left < cost else waypoint).clip(-1, 1))

@@ -7,7 +7,7 @@ import torch
 
 from cuorl_lightning.callbacks import Evaluation, Results
 from cuorl_lightning.engine import Engine
-from tests.test_contract import SaveAfterTwoStages
+from tests.test_contract import OTHER_FORMS, SaveAfterTwoStages, in_form
 from tests.toy import ALGORITHMS, CURRICULA, ENV, assert_same, block_of, make, train
 
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")]
@@ -28,6 +28,14 @@ def test_replay_equals_eager_across_stages(algorithm, curriculum, monkeypatch):
     assert len(replayed._engine._cuda_graphs) == 1
     monkeypatch.setattr(Engine, "_replay", lambda self, block, phase: self._run_lane(block, phase, 0))
     assert_same(replayed.state_dict(), on_gpu(algorithm, curriculum, compiled=False).state_dict(), 1e-3)
+
+
+@pytest.mark.parametrize(("algorithm", "form"), OTHER_FORMS)
+def test_discrete_and_online_replay_equals_eager(algorithm, form, monkeypatch):
+    options = {"trainer": {"accelerator": "cuda"}, "seeds": (0, 1)}
+    replayed = in_form(algorithm, form, compiled=True, **options)
+    monkeypatch.setattr(Engine, "_replay", lambda self, block, phase: self._run_lane(block, phase, 0))
+    assert_same(replayed.state_dict(), in_form(algorithm, form, **options).state_dict(), 1e-3)
 
 
 def test_the_schedule_advances_under_replay():

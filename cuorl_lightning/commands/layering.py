@@ -14,7 +14,7 @@ from cuorl_lightning.commands.inheriting import is_online, with_parent
 from cuorl_lightning.config.presets import is_preset
 from cuorl_lightning.data.position import find_position
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.sources.identity import ANT, DISCRETE, MAZE, ONLINE, PROCESS, identify, matches
+from cuorl_lightning.sources.identity import ANT, DISCRETE, MAZE, ONLINE, PROCESS, Words, identify, matches
 from cuorl_lightning.sweep.cell import as_text
 from cuorl_lightning.training.datamodule import OfflineData
 from cuorl_lightning.training.run_folder import RunFolder
@@ -45,21 +45,8 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
         raise UserError("Choose a method, as in `cuorl fit --config td3bc`.")
     # The task may change the algorithm, so the first pass leaves out everything about it.
     found = parse(["--model=BC", *filter(None, map(_about_the_task, given))])
-    sources = found.data.source if isinstance(found.data.source, list) else [found.data.source]
-    conditional = any(config.content.get("for_task") for config in configs)
-    words = identify([str(source) for source in sources], str(found.data.env)) if conditional else frozenset()
-    if found.data.reward and (found.data.history or found.data.max_move is not None):
-        words |= {PROCESS}  # a plant's log, for a controller with a memory
+    words, probe = _words_of(found.data, configs)
     words |= {ONLINE} if is_online(given) else set()
-    asked = set(
-        re.findall(r"[\w-]+", " ".join(key for config in configs for key in config.content.get("for_task", {})).lower())
-    )
-    probe = None
-    if asked & {MAZE, DISCRETE} and not words & {ANT, "locomotion"}:
-        with suppress(UserError, OSError):  # the run reads the data again, and names what is wrong with it
-            data = OfflineData(**found.data.as_dict() | {"curriculum": None})
-            kinds = {DISCRETE: data.dataset.discrete, MAZE: MAZE in asked and find_position(data.dataset)}
-            words, probe = words | {kind for kind, holds in kinds.items() if holds}, data
     begun = RunFolder(Path(found.run_dir).expanduser()).older_identity() if found.run_dir else None
 
     first_rules = begun and begun["data.rules"] == 1
@@ -82,6 +69,23 @@ def described(record: dict[str, Any]) -> str:
     if lines:
         return "\n".join([f"Task: {', '.join(record['task'])}. Its settings, unless you gave others:", *lines])
     return "No published settings apply to this data, so it gets the general ones."
+
+
+def _words_of(options: Namespace, configs: list[Config]) -> tuple[Words, OfflineData | None]:
+    """The task and the kind of data. The data is read only if its kind is asked for and its name does not tell."""
+    sources = options.source if isinstance(options.source, list) else [options.source]
+    conditions = " ".join(key for config in configs for key in config.content.get("for_task", {}))
+    words = identify([str(source) for source in sources], str(options.env)) if conditions else frozenset()
+    if options.reward and (options.history or options.max_move is not None):
+        words |= {PROCESS}  # a plant's log, for a controller with a memory
+    asked = set(re.findall(r"[\w-]+", conditions.lower()))
+    probe = None
+    if asked & {MAZE, DISCRETE} and not words & {ANT, "locomotion"}:
+        with suppress(UserError, OSError):  # the run reads the data again, and names what is wrong with it
+            data = OfflineData(**options.as_dict() | {"curriculum": None})
+            kinds = {DISCRETE: data.dataset.discrete, MAZE: MAZE in asked and find_position(data.dataset)}
+            words, probe = words | {kind for kind, holds in kinds.items() if holds}, data
+    return words, probe
 
 
 def _presets_data_first(given: list[Config | str]) -> list[Config | str]:

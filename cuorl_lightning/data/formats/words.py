@@ -1,6 +1,7 @@
 """A table's actions that are text, such as OPEN and SHUT."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -51,7 +52,7 @@ def put_back(log: Log, names: Sequence[str], kind: ActionKind) -> None:
 
 
 def _decoded(codes: np.ndarray, log: Log, name: str, kind: ActionKind) -> tuple[np.ndarray, tuple[str, ...]]:
-    texts, origin = log.texts, log.origin
+    texts, origin = [unicodedata.normalize("NFKC", text) for text in log.texts], log.origin
     counts, numbers = np.bincount(codes, minlength=len(texts)), _numbers(texts)
     usable = _are_readings(texts) & (counts > 0)
     words, amounts = np.flatnonzero(usable & ~np.isfinite(numbers)), numbers[usable & np.isfinite(numbers)]
