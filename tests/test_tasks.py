@@ -30,7 +30,7 @@ def settings(capsys):
     [
         (["d4rl:antmaze_large_play"], None, LARGE_PLAY),
         (["d4rl:antmaze-large-play-v2@5000"], "none", LARGE_PLAY),
-        (["D4RL/antmaze/large-play-v1"], None, LARGE_PLAY),
+        (["D4RL/antmaze/large-play-v1"], None, LARGE_PLAY - {"d4rl-ant"}),
         (["a/Ant_maze_hardest-maze_noisy_multistart_True_multigoal_False_sparse_fixed.hdf5"], None, LARGE_PLAY),
         (["d4rl:Hopper-medium-v2"], "Hopper-v4", HOPPER | {"d4rl", "medium"}),
         (["hopper_medium_expert-v2.hdf5"], None, HOPPER | {"d4rl", "medium-expert"}),

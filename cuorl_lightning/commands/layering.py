@@ -82,7 +82,8 @@ def _words_of(options: Namespace, configs: list[Config]) -> tuple[Words, Offline
     probe = None
     if asked & {MAZE, DISCRETE} and not words & {ANT, "locomotion"}:
         with suppress(UserError, OSError):  # the run reads the data again, and names what is wrong with it
-            data = OfflineData(**options.as_dict() | {"curriculum": None})
+            reading: dict[str, Any] = options.as_dict() | {"curriculum": None}
+            data = OfflineData(**reading)
             kinds = {DISCRETE: data.dataset.discrete, MAZE: MAZE in asked and find_position(data.dataset)}
             words, probe = words | {kind for kind, holds in kinds.items() if holds}, data
     return words, probe

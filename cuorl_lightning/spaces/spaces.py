@@ -83,7 +83,7 @@ class Spaces(nn.Module):
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Self:
-        classes = _PARTS | ({"action": Choices} if "choices" in stored["action"] else {})
+        classes: dict[str, Any] = _PARTS | ({"action": Choices} if "choices" in stored["action"] else {})
         return cls(**{name: classes[name](**part) for name, part in stored.items()})
 
 

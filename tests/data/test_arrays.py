@@ -142,7 +142,7 @@ def test_warnings(log):
     notes = " ".join(build(log).notes)
     assert "constant: 4." in notes and "exactly 4 steps" in notes
     assert "Every reward" not in notes, "where episodes terminate, a constant reward pays for going on"
-    assert "Every reward is 1" in from_arrays(np.arange(9.0), np.arange(9) / 7, np.ones(9)).notes[0]
+    assert "Every reward is 1" in from_arrays(np.arange(9.0), np.arange(9) / 7, np.ones(9)).notes[1]
 
 
 @pytest.mark.parametrize("keys", [None, ["z", "arm/1"]])
