@@ -14,6 +14,6 @@ for_task:
   antmaze:
     data: {reward_scale: 1.0, reward_shift: -1}
   online:  # as in td3bc.yaml
-    model.init_args: {horizon: 3, critic_rate: 1.0e-3, polyak: 0.02}
+    model.init_args: {horizon: 3, actor_rate: 1.0e-4, critic_rate: 1.0e-3, polyak: 0.02}
   online locomotion:
     model.init_args: {discount: 0.995}

@@ -24,6 +24,6 @@ for_task:
       actor_rate: 1.0e-4
     data: {move_cost: 7.0}
   online !process:  # ours: values must follow a policy that changes
-    model.init_args: {horizon: 3, critic_rate: 1.0e-3, polyak: 0.02}
+    model.init_args: {horizon: 3, actor_rate: 1.0e-4, critic_rate: 1.0e-3, polyak: 0.02}
   online locomotion:
     model.init_args: {discount: 0.995}

@@ -1,5 +1,6 @@
 """What one seed gathers while it learns online. Fine-tuning and `collect`'s SAC share it."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -19,6 +20,7 @@ class Experience:
     def __init__(self, seed: int, steps: int, columns_of: Callable[[Episode], Columns], device: Any = "cpu") -> None:
         from torchrl.data import LazyTensorStorage  # slow to import
 
+        logging.getLogger("torchrl").setLevel(logging.WARNING)
         self._seed, self._steps, self._columns_of = seed, steps, columns_of
         self._storage = LazyTensorStorage(steps, device=device)
         self.returns: list[tuple[int, float]] = []  # the step at which each whole episode ended, and its return
