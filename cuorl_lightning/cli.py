@@ -15,6 +15,7 @@ from cuorl_lightning.system import launchers, workers
 
 COMMANDS = {
     "fit": ("commands.fit:fit", "train, or resume, a run"),
+    "tune": ("commands.tune:tune", "train several methods and settings, and keep the best"),
     "inspect": ("commands.inspect:from_command_line", "describe and check a dataset"),
     "example": ("commands.example:example", "write a simulated plant's log to practise on"),
     "evaluate": ("commands.evaluate:evaluate", "score a finished run on new episodes"),
@@ -80,7 +81,7 @@ def run(command: str, arguments: list[str]) -> None:
         raise UserError(f"There is no command {command}. Choose from {', '.join(COMMANDS)}.")
     check_arguments(arguments)
     name = f"cuorl_lightning.{COMMANDS[command][0]}"
-    if command in ("fit", "inspect"):  # these take configs, and so read their own arguments
+    if command in ("fit", "inspect", "tune"):  # these take configs, and so read their own arguments
         pkgutil.resolve_name(name)(arguments)
     else:
         from cuorl_lightning.commands.parsing import call_with_arguments

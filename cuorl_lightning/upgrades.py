@@ -75,6 +75,7 @@ def config_version(content: Stored) -> int | None:
 def config(stored: Stored, version: int) -> Stored:
     upgraded = {key: value for key, value in stored.items() if key not in ("when_source", "format_version")}
     path, settings = model(stored["model"]["class_path"], stored["model"].get("init_args", {}), version)
+    upgraded["evaluation"] = (stored.get("evaluation") or {}) | {"estimator": "fitted_q"}
     return upgraded | {"model": {"class_path": path, "init_args": settings}, "data": stored["data"] | _AMOUNTS}
 
 
@@ -86,7 +87,7 @@ def identity(stored: Stored) -> Stored:
     others = {key: value for key, value in flat.items() if not key.startswith("model.")}
     settings |= {"class": path} if path else {}
     rules: Stored = {"data.rules": 1} if version == 1 else {}
-    rules |= {"data.actions": "continuous"} if version < 3 else {}
+    rules |= {"data.actions": "continuous", "evaluation.estimator": "fitted_q"} if version < 3 else {}
     return others | {f"model.{key}": value for key, value in settings.items()} | rules
 
 

@@ -26,6 +26,7 @@ from cuorl_lightning.collect.recording import write_minari
 from cuorl_lightning.curricula import CUORL, Curriculum, Selection
 from cuorl_lightning.engine import Engine
 from cuorl_lightning.envs.playing import Episode
+from cuorl_lightning.evaluation import judges
 from cuorl_lightning.evaluation.fqe import FittedQEvaluation
 from cuorl_lightning.evaluation.rollouts import start_rollouts
 from cuorl_lightning.evaluation.task import Task
@@ -64,7 +65,7 @@ def overhead(folder: Path) -> str:
         with (
             timed((TD3BC, "on_train_epoch_start"), (TD3BC, "on_train_end")) as hooks,
             timed((Engine, "run"), (Replay, "block"), (Sampler, "draw")) as bare,
-            timed((FittedQEvaluation, "__init__"), (FittedQEvaluation, "action_distance")) as judging,
+            timed((FittedQEvaluation, "__init__"), (judges, "action_distance")) as judging,
             timed((curriculum, "select")) as scoring,
         ):
             ours.run_fit("td3bc", source, *options, f"--data.curriculum={curriculum.__name__}", *settings)
@@ -173,7 +174,7 @@ def start_up(folder: Path) -> str:
 
 def memory(folder: Path) -> str:
     rows = 10_000_000
-    options = "--updates=200", "--data.stages=4", f"--seeds={[*range(8)]}", "--evaluation.fqe_updates=1"
+    options = "--updates=200", "--data.stages=4", f"--seeds={[*range(8)]}", *ours.CHEAP_ESTIMATE
     fit = command(folder, rows, *options, f"--run_dir={folder}/memory")
     # A fresh launcher, since a child's peak starts from the size of its parent.
     report = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); print(r.getrusage(-1)[2])"

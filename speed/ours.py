@@ -15,12 +15,13 @@ from cuorl_lightning.engine import hardware
 from speed.workload import HIDDEN
 
 ALGORITHMS = ("td3bc", "iql", "cql", "dualpor", "por", "rebrac", "bc", "rvs")
+CHEAP_ESTIMATE = ("--evaluation.estimator=fitted_q", "--evaluation.fqe_updates=1")
 
 
 def run_fit(algorithm: str, source: Path, *options: str) -> dict:
     with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         networks = [f"--model.hidden={HIDDEN}", *([f"--model.critic_hidden={HIDDEN}"] if algorithm == "cql" else [])]
-        data = [f"--data.source={source}", "--evaluation.fqe_updates=1", "--trainer.callbacks=null"]
+        data = [f"--data.source={source}", *CHEAP_ESTIMATE, "--trainer.callbacks=null"]
         fit([f"--config={algorithm}", f"--run_dir={folder}", *networks, *data, *options])
         return json.loads(Path(folder, "results.json").read_text())
 

@@ -12,6 +12,11 @@ def private_cache(tmp_path_factory):
     os.environ["CUORL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True)
+def quick_simulator(monkeypatch):
+    monkeypatch.setattr("cuorl_lightning.simulator.simulator.MOST_UPDATES", 40)
+
+
 @pytest.fixture(scope="session")
 def point_file(tmp_path_factory):
     from tests.toy import save_log

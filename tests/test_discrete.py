@@ -237,7 +237,7 @@ def test_presets_train_score_and_report(config, env, tmp_path, capsys):
     path = saved(table(), tmp_path / "log.csv")
     main(["inspect", str(path)])
     assert "action_x: 0, 1, 3" in capsys.readouterr().out
-    main(toy.fit_arguments(path, tmp_path / "run", f"--data.env={env}", "--evaluation.fqe_updates=20", config=config))
+    main(toy.fit_arguments(path, tmp_path / "run", f"--data.env={env}", config=config))
     assert f"{config}: discrete" in capsys.readouterr().out
     main(["evaluate", str(tmp_path / "run"), f"--env={ENV}", "--episodes=2"])
     main(["report", str(tmp_path / "run"), f"--output={tmp_path / 'report'}"])

@@ -13,7 +13,7 @@ from cuorl_lightning.sweep.grid import read_sweep
 from tests import toy
 from tests.toy import REAL, ROOT
 
-SHORT = ["--updates=20", "--model.compiled=false", "--evaluation.fqe_updates=20", "--trainer.accelerator=cpu"]
+SHORT = ["--updates=20", "--model.compiled=false", "--evaluation.count=1", "--trainer.accelerator=cpu"]
 
 
 def examples(page):

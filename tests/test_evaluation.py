@@ -8,6 +8,7 @@ from cuorl_lightning import Policy, from_arrays
 from cuorl_lightning.callbacks import Evaluation, Results, SecretaryStopping
 from cuorl_lightning.evaluation import fqe
 from cuorl_lightning.evaluation.intervals import mean_interval
+from cuorl_lightning.evaluation.probes import action_distance
 from cuorl_lightning.evaluation.rollouts import episode_seeds, returns_of, start_rollouts
 from cuorl_lightning.evaluation.task import Task
 from tests import toy
@@ -81,13 +82,17 @@ def test_fitted_q_finds_known_values(monkeypatch):
     estimates = [judge.estimate(policy) for policy in (constant_policy(model, 0.6), None)]
     assert [estimate.value for estimate in estimates] == pytest.approx([8, 5], abs=0.4)
     assert not any(estimate.diverged for estimate in estimates)
-    assert judge.action_distance(constant_policy(model, 0.0)) == pytest.approx(0.5, abs=0.05)
+    assert action_distance(constant_policy(model, 0.0), held_out) == pytest.approx(0.5, abs=0.05)
     judge._bounds = (0, 1)
     assert judge.estimate(None).diverged
 
 
 def test_choice_and_stopping_can_run_on_the_estimate(tmp_path):
-    callbacks = [Evaluation(deliver="best", fqe_updates=50), SecretaryStopping(rule="printed"), Results(tmp_path)]
+    callbacks = [
+        Evaluation(deliver="best", estimator="fitted_q", fqe_updates=50),
+        SecretaryStopping(rule="printed"),
+        Results(tmp_path),
+    ]
     train(make("dual-por"), callbacks=callbacks, holdout=0.1)
     [row] = json.loads((tmp_path / "results.json").read_text())["seeds"]
     assert row["score"] is None and row["curves"]["stop_threshold"]

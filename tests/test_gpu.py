@@ -57,7 +57,7 @@ def test_resume(tmp_path):
 
 @pytest.mark.parametrize("env", [ENV, None])
 def test_a_run_delivers_a_policy(env, tmp_path):
-    model = on_gpu("dual-por", callbacks=[Evaluation(fqe_updates=200), Results(tmp_path)], env=env)
+    model = on_gpu("dual-por", callbacks=[Evaluation(), Results(tmp_path)], env=env)
     assert len(model.journal.curves[1]["score" if env else "action_distance"]) == 6
     assert (tmp_path / "policies" / "seed_1.pt").exists()
 

@@ -9,7 +9,7 @@ import torch
 from cuorl_lightning import Policy, from_arrays
 from cuorl_lightning.callbacks import Evaluation, Results
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.evaluation.travel import travel_on_log
+from cuorl_lightning.evaluation.probes import travel_on_log
 from cuorl_lightning.policy.export import export_policy, unresolved_columns
 from cuorl_lightning.spaces.formulas import Formulas
 from cuorl_lightning.training.run_folder import RunFolder

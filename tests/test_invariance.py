@@ -129,7 +129,7 @@ def test_the_estimate_is_the_same_in_any_unit():
     for factor, offset in ((1, 0), (1000, 100)):
         log = toy.log(20, 20)
         data = train(make("bc"), source=from_arrays(**log | {"rewards": factor * (log["rewards"] + offset)})).data
-        value = FittedQEvaluation(data.episodes, data.held_out, 50, compiled=False).estimate(None).value
+        value = FittedQEvaluation(data.episodes, data.episodes, 50, compiled=False).estimate(None).value
         values.append(value / factor - 100 * offset)
     assert values[0] == pytest.approx(values[1], abs=0.2)
 

@@ -11,7 +11,7 @@ LAYERS = [
     {"algorithms"},
     {"training"},
     {"evaluation", "sources", "curricula"},
-    {"collect"},
+    {"collect", "simulator"},
     {"policy", "replay"},
     {"engine"},
     {"networks"},

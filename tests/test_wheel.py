@@ -15,7 +15,7 @@ def test_the_installed_wheel_runs_a_preset_outside_the_checkout(point_file, tmp_
     marked = site / "cuorl_lightning/packaged/conf/dualpor_antmaze.yaml"  # to tell it from the checkout's copy
     marked.write_text(marked.read_text() + "name: from the wheel\n")
     arguments = toy.fit_arguments(point_file, "run", "--config=secretary_printed", config="dualpor_antmaze")
-    arguments += ["--data.env=none", "--evaluation.fqe_updates=5"]
+    arguments += ["--data.env=none"]
     subprocess.run(
         [site / "bin/cuorl", *arguments], cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(site)}, check=True
     )

@@ -1,5 +1,6 @@
 """Has each seed judged during training, and chooses the policy to deliver."""
 
+from functools import partial
 from typing import Any, Literal
 
 from lightning import Callback, Trainer
@@ -7,11 +8,12 @@ from lightning.pytorch.loggers import TensorBoardLogger
 
 from cuorl_lightning.algorithms import Algorithm
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.evaluation.judges import ByRollouts, Findings, FromData, Judge, Wait
+from cuorl_lightning.evaluation.judges import ByFittedQ, ByRollouts, BySimulator, Findings, FromData, Judge, Wait
 from cuorl_lightning.evaluation.picture import draw_paths
 from cuorl_lightning.evaluation.rollouts import group_count, require_goals
 from cuorl_lightning.policy import Policy
 from cuorl_lightning.settings import Count, Settings
+from cuorl_lightning.simulator import Simulator
 from cuorl_lightning.system import workers
 from cuorl_lightning.training.board import Delivery
 from cuorl_lightning.training.journal import Snapshot
@@ -25,8 +27,9 @@ class Evaluation(Settings, Callback):
         count: Evaluations over the run, at most one per stage.
         episodes: Episodes per evaluation.
         final_episodes: Fresh episodes for the score of the delivered policy, and of the last one.
-        deliver: `best` by score or estimated value, or `last`. `auto` is best with an environment, else last.
+        deliver: `best` by score or estimated value, or `last`. `auto` is best by a score or a simulator, else last.
         overlap: Whether rollouts run during the next stages, and are read one evaluation later. By default on a GPU.
+        estimator: With no environment: a `simulator` that is learned from the log, or `fitted_q` evaluation.
         fqe_updates: Updates for each fitted Q evaluation.
     """
 
@@ -35,6 +38,7 @@ class Evaluation(Settings, Callback):
     final_episodes: Count = 100
     deliver: Literal["auto", "best", "last"] = "auto"
     overlap: bool | None = None
+    estimator: Literal["simulator", "fitted_q"] = "simulator"
     fqe_updates: Count = 8000
 
     def __post_init__(self) -> None:
@@ -49,21 +53,28 @@ class Evaluation(Settings, Callback):
         self._model, model.board.conclude, model.board.evaluation_settings = model, self.conclude, self.settings()
 
     def on_fit_start(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
-        data, self._task = model.data, model.data.task
-        self._judge: Judge
-        if self._task:
-            require_goals(model, self._task)
-            self._judge = ByRollouts(self._task, data.episodes, self.episodes, self.final_episodes)
-            if self._task.own is None:
-                workers.preload(__name__, len(model.seeds) * group_count(self.episodes))
-        else:
-            self._judge = FromData(data.episodes, data.held_out, self.fqe_updates, model.compiled, model.takes_goal)
+        self._task, self._judge = model.data.task, self._judge_for(model)
         model.board.metrics = self._judge.metrics
-        self._keeps_best = self.deliver == "best" or (self.deliver == "auto" and self._task is not None)
+        can_choose = isinstance(self._judge, ByRollouts | BySimulator)
+        self._keeps_best = self.deliver == "best" or (self.deliver == "auto" and can_choose)
         if self._keeps_best:
             if self._judge.metrics == ["action_distance"]:
                 raise UserError("With no environment, and goals or no rewards, nothing can tell the best policy.")
             model.board.wanted.add(self._judge.metrics[0])
+
+    def _judge_for(self, model: Algorithm) -> Judge:
+        data = model.data
+        if data.task:
+            require_goals(model, data.task)
+            if data.task.own is None:
+                workers.preload(__name__, len(model.seeds) * group_count(self.episodes))
+            return ByRollouts(data.task, data.episodes, self.episodes, self.final_episodes)
+        if model.takes_goal or not data.dataset.rewarded:  # logged rewards say nothing of goals
+            return FromData(data.episodes, data.held_out)
+        if self.estimator == "fitted_q":
+            return ByFittedQ(data.episodes, data.held_out, self.fqe_updates, model.compiled)
+        learn = partial(Simulator, data.dataset, data.history, data.transitions.device, model.compiled)
+        return BySimulator(data.episodes, data.held_out, learn)
 
     def on_train_start(self, trainer: Trainer, model: Algorithm) -> None:  # type: ignore[override]
         if (model.parent or not model.updates) and not model.journal.updates:  # what the run starts from competes too
@@ -105,6 +116,8 @@ class Evaluation(Settings, Callback):
                 best = float(model.data.dataset.episode_returns.max())
                 row["regret"] = regret(self._task, [each for _, each in returns], best)
             self._draw(f"maze/delivered/seed_{seed}", policy, findings, row["updates"])
+        if isinstance(self._judge, BySimulator) and model.board.folder and model.trainer.is_global_zero:
+            self._judge.simulator.plot_check(model.board.folder.model_check)
         return deliveries
 
     def state_dict(self) -> dict[str, Any]:
@@ -134,10 +147,9 @@ class Evaluation(Settings, Callback):
                 model.journal.record(seed, name, reading, snapshot["updates"])
                 if model.online_steps and (steps := snapshot["updates"] - model.updates) >= 0:
                     model.journal.record(seed, f"online/{name}", reading, steps)
-            if self._keeps_best and findings.trusted:
-                value = findings.readings[self._judge.metrics[0]]
-                if value >= self._best.get(seed, {}).get("value", value):
-                    self._best[seed] = {**snapshot, "value": value}
+            value = findings.merit
+            if self._keeps_best and value is not None and value >= self._best.get(seed, {}).get("value", value):
+                self._best[seed] = {**snapshot, "value": value}
             if place == 0:  # one picture per evaluation, however many seeds
                 self._draw("maze/training", model.policy(seed, snapshot["weights"]), findings, snapshot["updates"])
         self._pending, self._waits = {}, {}

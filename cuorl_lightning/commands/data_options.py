@@ -9,9 +9,9 @@ from jsonargparse import ArgumentParser
 
 from cuorl_lightning.commands.configs import joined, read_config
 from cuorl_lightning.commands.parsing import one_line_errors
+from cuorl_lightning.data.options import READING
 from cuorl_lightning.errors import UserError
 
-_READING = ("source", "columns", "observation_keys", "actions", "failed_readings", "reward", "where", "rules")
 _FLAGS = ("-h", "--help", "--json")
 
 
@@ -45,4 +45,4 @@ def from_configs(names: Sequence[str]) -> dict[str, Any]:
         settings |= {key.removeprefix("data."): value for key, value in content.items() if key.startswith("data.")}
     with one_line_errors():
         checked = parser.parse_object({"data": settings | {"source": settings["source"] or ""}}).data
-    return {name: checked[name] for name in _READING if checked[name]}
+    return {name: checked[name] for name in READING if checked[name]}

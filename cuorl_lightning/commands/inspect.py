@@ -39,6 +39,7 @@ def inspect(
     failed_readings: FailedReadings | None = None,
     reward: str | None = None,
     where: str | None = None,
+    baseline: str | None = None,
     config: list[str] | None = None,
 ) -> None:
     """Check a dataset, describe it and suggest a training command. For a bare export, draft its config.
@@ -53,10 +54,12 @@ def inspect(
         failed_readings: "keep" takes every finite value as true; "drop" also leaves out rewards that are in doubt.
         reward: An SQL expression over a table's columns. "next.NAME" and "previous.NAME" are the rows beside.
         where: An SQL condition for the rows of a table to keep.
+        baseline: An SQL condition for the rows that a verdict compares a policy with.
         config: A YAML file as `fit` takes it; may be repeated. The other options go before it.
     """
     given: dict[str, Any] = {"source": source, "columns": columns, "observation_keys": observation_keys}
-    given |= {"actions": actions, "failed_readings": failed_readings, "reward": reward, "where": where}
+    given |= {"actions": actions, "failed_readings": failed_readings, "reward": reward}
+    given |= {"where": where, "baseline": baseline}
     given = {name: value for name, value in given.items() if value is not None}
     options = from_configs(config or ()) | given
     if options.get("source") is None:

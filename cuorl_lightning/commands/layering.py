@@ -51,7 +51,7 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
 
     first_rules = begun and begun["data.rules"] == 1
     result, applied = ["--data.rules=1", "--data.reward_scale=1.0"] if first_rules else [], dict[str, Any]()
-    result += ["--data.actions=continuous"] if begun else []
+    result += ["--data.actions=continuous", "--evaluation.estimator=fitted_q"] if begun else []
     for each in given:
         if isinstance(each, str):
             result.append(each)

@@ -54,6 +54,7 @@ def call_with_arguments(function: Callable[..., None], command: str, arguments: 
     parser.add_function_arguments(function, as_group=False, as_positional=True)
     if several := inspect.getfullargspec(function).varargs:  # which jsonargparse leaves out
         parser.add_argument(several, type=function.__annotations__[several], nargs="+", help="One or more.")
+    arguments = [re.sub(r"^--data\.", "--", word) for word in arguments]  # as `fit` spells them
     with one_line_errors():
         values = parser.parse_args(arguments).as_dict()
     function(*(values.pop(several) if several else ()), **values)

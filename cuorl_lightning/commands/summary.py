@@ -20,6 +20,7 @@ def summary(folder: RunFolder) -> str:
         headline = f"Score {fmean(scores):{style}}{spread} ({scale}, {len(rows[0]['scores'])} fresh episodes)"
     else:
         headline = "No environment, so no score. Estimates from the data alone:"
+        lines += [f"The learned simulator's check: {folder.model_check}"] * folder.model_check.exists()
     used, budget = sum(row["updates"] for row in rows), planned * len(rows)
     policies = folder.policy(rows[0]["seed"])
     return "\n".join(
@@ -35,6 +36,16 @@ def summary(folder: RunFolder) -> str:
             f"  cuorl export {path} --output policy.onnx" + (f" --seed {rows[0]['seed']}" if len(rows) > 1 else ""),
             f"  tensorboard --logdir {path}",
         ]
+    )
+
+
+def described_verdict(row: dict[str, Any]) -> str:
+    numbers = [row[key] for key in ("estimated_value", "estimated_low", "estimated_high", "logged_value")]
+    value, low, high, logged = (format(number, figures(numbers)) for number in numbers)
+    reason = f", as {row['reason']}" if row["reason"] else ""
+    return (
+        f"{row['verdict']}{reason}. Reward per {row['unit']} {value} (90% interval {low} to {high}) "
+        f"against the log's {logged}"
     )
 
 
@@ -67,6 +78,8 @@ def _outcome(row: dict[str, Any], style: str) -> str:
         distance = f"distance from logged actions {row['action_distance']:.3f}"
         if "estimated_value" not in row:  # the data has no rewards
             return distance
+        if "verdict" in row:
+            return f"{described_verdict(row)}; from update {row['delivered_updates']:,}"
         alarm = " (DIVERGED: do not trust it)" if row["value_diverged"] else ""
         value, logged = row["estimated_value"], row["logged_value"]
         style = figures([value, logged])

@@ -1,7 +1,7 @@
 """Logged transitions in raw units, grouped into episodes."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -45,6 +45,9 @@ class Dataset:
     input_names: tuple[str, ...] = ()  # the raw tags, where some observations are computed from them
     input_medians: tuple[float, ...] = ()
     formulas: tuple[Any, ...] = ()  # then one tree per observation column; see spaces/formulas.py
+    tags: dict[str, np.ndarray] = field(default_factory=dict)  # [rows, now and next] of those that only formulas use
+    reward_formula: Any = None  # its cells, as (tag, shift in rows), and its tree; where the reward is such a formula
+    baseline: np.ndarray | None = None  # bool [rows]: those that a verdict compares with, if not all
     accounts: tuple[Account, ...] = ()  # what became of the rows of each source
 
     def __len__(self) -> int:
@@ -81,8 +84,10 @@ class Dataset:
         rows = self.episode_starts[count]
         used, places = np.unique(np.append(np.arange(rows), self.next_state[:rows]), return_inverse=True)
         arrays: dict[str, Any] = {"states": self.states[used], "next_state": places[rows:].copy()}
-        arrays |= {field: getattr(self, field)[:rows].copy() for field in ROW_FIELDS}
-        arrays |= {field: getattr(self, field)[:count] for field in EPISODE_FIELDS}
+        arrays |= {name: getattr(self, name)[:rows].copy() for name in ROW_FIELDS}
+        arrays |= {name: getattr(self, name)[:count] for name in EPISODE_FIELDS}
+        arrays["tags"] = {name: values[:rows].copy() for name, values in self.tags.items()}
+        arrays["baseline"] = None if self.baseline is None else self.baseline[:rows]
         return replace(self, **arrays, episode_starts=self.episode_starts[: count + 1])
 
     def fingerprint(self) -> str:

@@ -1,7 +1,7 @@
 """The user's choices about how a source is read."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Literal, get_args
 
 from cuorl_lightning.errors import UserError
@@ -24,6 +24,7 @@ class ReadOptions:
     rules: int = RULES
     reward: str | None = None
     where: str | None = None
+    baseline: str | None = None
 
     def __post_init__(self) -> None:
         choices = {"actions": get_args(ActionKind), "failed_readings": get_args(FailedReadings), "rules": (1, RULES)}
@@ -40,3 +41,6 @@ class ReadOptions:
     def first_rules(self) -> bool:
         """Whether to give the very arrays that release 0.4.0 gave, which its stored runs need in order to resume."""
         return self.rules == 1
+
+
+READING = ("source", *(field.name for field in fields(ReadOptions)))  # the arguments of `sources.load`

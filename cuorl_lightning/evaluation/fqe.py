@@ -1,8 +1,8 @@
 """Judging a policy from logged data alone, by fitted Q evaluation (Le et al., 2019)."""
 
 import copy
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from torch import Tensor
 from cuorl_lightning.engine import Batch, Engine, Learner, Optimisers, Step
 from cuorl_lightning.engine.losses import bellman_error
 from cuorl_lightning.engine.ranks import rank
+from cuorl_lightning.evaluation.probes import PROBES
 from cuorl_lightning.networks import Blueprint, Critics, frozen_copy
 from cuorl_lightning.policy import Policy
 from cuorl_lightning.replay import Draw, Episodes, Replay, Steps, Transform
@@ -21,11 +22,9 @@ from cuorl_lightning.replay.transitions import take
 DISCOUNT, HIDDEN, RATE, BATCH_SIZE, BLOCK = 0.99, (128, 128), 1e-3, 256, 50
 POLYAK = 0.1  # values spread one step per 1 / POLYAK updates, and must cross several horizons
 SHRINK = 0.1  # on rewards of size 1, which keeps values near 10
-PROBES = 64  # steps of each held-out episode that are scored
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     value: float  # the discounted return, in raw reward units, averaged over held-out states
     diverged: bool  # whether the value is one that the logged rewards cannot add up to
 
@@ -51,9 +50,8 @@ class FittedQEvaluation:
 
     def __init__(self, training: Episodes, held_out: Episodes, updates: int, compiled: bool = True) -> None:
         self._training, self._transitions, self._updates = training, training.transitions, updates
-        rows, _ = (held_out if len(held_out) else training).spread_rows(PROBES)
+        rows, _ = held_out.spread_rows(PROBES)
         self._observations, self._actions = self._transitions.observations(rows), self._transitions.actions(rows)
-        self._endings = self._transitions.next_observations(self._transitions.episode_bounds(rows)[1] - 1)
         self._learner = FittedQ(Blueprint([0], self._transitions.spaces), updates).to(self._transitions.device)
         self._untrained = copy.deepcopy(self._learner.state_dict())
         self._engine = Engine(self._learner, compile=compiled)
@@ -64,15 +62,6 @@ class FittedQEvaluation:
             *(self._scale.factor * float(each) + self._scale.shift for each in (rewards.min(), rewards.max())),
         ]
         self._bounds = min(extremes) / (1 - DISCOUNT), max(extremes) / (1 - DISCOUNT)
-
-    def action_distance(self, policy: Policy) -> float:
-        """The mean distance from the logged action, where each action's logged range is [-1, 1].
-
-        A policy that takes a goal gets the end of the episode.
-        """
-        agent, observations = self._on_device(policy).agent, self._observations[None]
-        actions = agent.act_towards(observations, self._endings[None]) if agent.takes_goal else agent.act(observations)
-        return float(self._transitions.spaces.distance(actions, self._actions).mean())
 
     def estimate(self, policy: Policy | None) -> Estimate:
         """The value of a policy, or with None that of the policy which made the log."""

@@ -1,25 +1,26 @@
 """The ways to put numbers on a policy. An estimator is a `Judge`, and `Evaluation` needs to know no more of it."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
 from cuorl_lightning.evaluation.fqe import FittedQEvaluation
+from cuorl_lightning.evaluation.probes import action_distance, logged_travel, travel_on_log
 from cuorl_lightning.evaluation.rollouts import Rollout, episode_seeds, returns_of, start_rollouts
 from cuorl_lightning.evaluation.task import Task
-from cuorl_lightning.evaluation.travel import logged_travel, travel_on_log
 from cuorl_lightning.policy import Policy
 from cuorl_lightning.replay import Episodes
+from cuorl_lightning.simulator import Simulator
 from cuorl_lightning.system.messages import say
 
 
 @dataclass(frozen=True)
 class Findings:
     readings: dict[str, Any]
-    trusted: bool = True  # whether the policy may be chosen by them
+    merit: float | None = None  # what a policy is chosen by; None if these readings must not choose it
     rollouts: list[Rollout] | None = None
 
 
@@ -29,7 +30,7 @@ Wait = Callable[[], Findings]
 class Judge(Protocol):
     @property
     def metrics(self) -> list[str]:
-        """What it can read during training. The first ranks policies, high being good."""
+        """What it can read during training. Only when the first is wanted do findings have a merit."""
 
     def start(self, policy: Policy, seed: int, updates: int, wanted: Collection[str]) -> Wait:
         """Readings during training. A costly metric may be left out unless it is wanted."""
@@ -54,7 +55,8 @@ class ByRollouts:
 
         def findings() -> Findings:
             rollouts = wait()
-            return Findings({"score": float(self.task.score(returns_of(rollouts)).mean())}, rollouts=rollouts)
+            score = float(self.task.score(returns_of(rollouts)).mean())
+            return Findings({"score": score}, score, rollouts)
 
         return findings
 
@@ -75,51 +77,91 @@ class ByRollouts:
 
 @dataclass
 class FromData:
-    """Fitted Q evaluation where there are rewards, and the distance from the logged actions."""
+    """The distance from the logged actions, which is all that there is for goals or without rewards."""
 
     training: Episodes
     held_out: Episodes
-    updates: int
-    compiled: bool
-    for_goals: bool  # whether policies take a goal, of which logged rewards say nothing
-
-    @property
-    def _has_values(self) -> bool:
-        return self.training.transitions.rewarded and not self.for_goals
 
     @property
     def metrics(self) -> list[str]:
-        return ["estimated_value"] * self._has_values + ["action_distance"]
+        return ["action_distance"]
 
     def start(self, policy: Policy, seed: int, updates: int, wanted: Collection[str]) -> Wait:
-        return lambda: self._findings(policy, seed, "estimated_value" in wanted)
-
-    def start_final(self, delivered: Policy, last: Policy | None, seed: int) -> Wait:
         def findings() -> Findings:
-            readings = self._findings(delivered, seed, self._has_values).readings
-            if self._has_values:
-                readings["logged_value"] = self._logged_value
-            if not self.for_goals:
-                probed = self.held_out if len(self.held_out) else self.training
-                readings |= {"travel": travel_on_log(delivered, probed), "logged_travel": logged_travel(probed)}
-            return Findings(readings)
+            estimate = self.estimate(policy, seed) if "estimated_value" in wanted else Findings({})
+            return Findings(
+                {"action_distance": action_distance(policy, self._probed)} | estimate.readings, estimate.merit
+            )
 
         return findings
 
-    def _findings(self, policy: Policy, seed: int, estimate: bool) -> Findings:
-        readings: dict[str, Any] = {"action_distance": self._fqe.action_distance(policy)}
-        if not estimate:
-            return Findings(readings)
-        result = self._fqe.estimate(policy)
-        if result.diverged:
-            say(f"Seed {seed}: the estimated value {result.value:.4g} has diverged. Do not trust it.")
-        return Findings(
-            readings | {"estimated_value": result.value, "value_diverged": result.diverged}, not result.diverged
-        )
+    def start_final(self, delivered: Policy, last: Policy | None, seed: int) -> Wait:
+        def findings() -> Findings:
+            readings: dict[str, Any] = {"action_distance": action_distance(delivered, self._probed)}
+            if not delivered.agent.takes_goal:
+                readings |= {
+                    "travel": travel_on_log(delivered, self._probed),
+                    "logged_travel": logged_travel(self._probed),
+                }
+            return Findings(readings | self.final_estimate(delivered, seed))
+
+        return findings
+
+    def estimate(self, policy: Policy, seed: int) -> Findings:
+        return Findings({})
+
+    def final_estimate(self, policy: Policy, seed: int) -> dict[str, Any]:
+        return {}
+
+    @property
+    def _probed(self) -> Episodes:
+        return self.held_out if len(self.held_out) else self.training
+
+
+@dataclass
+class Estimating(FromData):
+    @property
+    def metrics(self) -> list[str]:
+        return ["estimated_value", *super().metrics]
+
+
+@dataclass
+class BySimulator(Estimating):
+    """Tries policies in a simulator that is learned from the log when it is first needed."""
+
+    learn: Callable[[], Simulator]
+
+    @cached_property
+    def simulator(self) -> Simulator:
+        return self.learn()
+
+    def estimate(self, policy: Policy, seed: int) -> Findings:
+        if not self.simulator.check.passed:  # so nothing is chosen or stopped by it
+            return Findings({})
+        verdict = self.simulator.verdict(policy, every=4)  # quick, and leaves most trials for the final verdict
+        return Findings({"estimated_value": verdict.estimated_value}, verdict.merit)
+
+    def final_estimate(self, policy: Policy, seed: int) -> dict[str, Any]:
+        return asdict(self.simulator.verdict(policy))
+
+
+@dataclass
+class ByFittedQ(Estimating):
+    updates: int
+    compiled: bool
+
+    def estimate(self, policy: Policy, seed: int) -> Findings:
+        value, diverged = self._fqe.estimate(policy)
+        if diverged:
+            say(f"Seed {seed}: the estimated value {value:.4g} has diverged. Do not trust it.")
+        return Findings({"estimated_value": value, "value_diverged": diverged}, None if diverged else value)
+
+    def final_estimate(self, policy: Policy, seed: int) -> dict[str, Any]:
+        return self.estimate(policy, seed).readings | {"logged_value": self._logged_value}
 
     @cached_property
     def _fqe(self) -> FittedQEvaluation:
-        return FittedQEvaluation(self.training, self.held_out, self.updates, self.compiled)
+        return FittedQEvaluation(self.training, self._probed, self.updates, self.compiled)
 
     @cached_property
     def _logged_value(self) -> float:

@@ -49,6 +49,8 @@ def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[str]]:
     for path in paths:
         if path.is_dir():
             files = sorted(file for name in ("results.json", "run.json") for file in path.rglob(name))
+            tried = [file.with_name("candidates") for file in path.rglob("tuning.json")]  # only a pick counts
+            files = [file for file in files if not any(map(file.is_relative_to, tried))]
             folders = dict.fromkeys(RunFolder(file.parent) for file in files if file.parent.suffix != ".partial")
             files = [folder.results for folder in folders if folder.results.exists()]
             unfinished |= {folder.path.resolve() for folder in folders if not folder.results.exists()}
@@ -154,11 +156,13 @@ def _checked(run: Run) -> Run:
         raise ValueError("it has a kind of score and no task")
     for row in run.seeds:
         needed = ["seed", "updates", *(("score", "last_score") if run.task else ())]
-        optional = [*SCORES.values(), "estimated_value", "value_diverged"]
+        optional = [*SCORES.values(), "estimated_value", "logged_value", "value_diverged"]
         numbers = [*(row[key] for key in needed), *(row[key] for key in optional if row.get(key) is not None)]
         numbers += [number for curve in row["curves"].values() for at, value in curve for number in (at, value)]
         if not all(isinstance(number, int | float) for number in numbers):
             raise ValueError("a score or a count is not a number")
+        if not isinstance(row.get("verdict", ""), str):
+            raise ValueError("a verdict is not text")
         if not all(math.isfinite(row[key]) for key in needed) or not all(row["curves"].values()):
             raise ValueError("a score is not finite, or a curve is empty")
     return run

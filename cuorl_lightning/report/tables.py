@@ -1,5 +1,6 @@
 """What the report's tables say, as plain text."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -36,7 +37,7 @@ def tables(study: Study) -> list[Table]:
     estimates = _by_dataset(
         study,
         "Estimated value",
-        "Fitted Q evaluation of runs with no environment. It is not a score.",
+        "Runs with no environment: from a learned simulator, or a discounted return by fitted Q. It is not a score.",
         partial(_estimate, study),
     )
     saved = _by_dataset(study, "Updates saved", "The share saved by stopping, of the updates planned per seed.", _saved)
@@ -80,6 +81,12 @@ def _finest(score: float, rivals: np.ndarray) -> str:
 def _estimate(study: Study, run: Run) -> str | None:
     if run.task or not (text := _spread(study, "estimated_value", run)):
         return None
+    first, verdicts = run.seeds[0], Counter(row["verdict"] for row in run.seeds if "verdict" in row)
+    text += f" per {first['unit']}" if "unit" in first else ""
+    text += (
+        f", the log {logged.mean():{figures(logged.tolist())}}" if len(logged := values(run, "logged_value")) else ""
+    )
+    text += "".join(f", {count} {verdict}" for verdict, count in verdicts.items())
     return text + (f", {diverged:.0f} diverged" if (diverged := values(run, "value_diverged").sum()) else "")
 
 

@@ -26,6 +26,7 @@ def load(
     failed_readings: FailedReadings = "auto",
     reward: str | None = None,
     where: str | None = None,
+    baseline: str | None = None,
     rules: int = RULES,
 ) -> Dataset:
     """Loads a source, or mixes a list of them.
@@ -39,9 +40,10 @@ def load(
         failed_readings: "keep" takes every finite value as true; "drop" also leaves out rewards that are in doubt.
         reward: For tables, an SQL expression, in which "next.NAME" and "previous.NAME" are cells of the rows beside.
         where: For tables, an SQL condition for the rows to keep. The others are gaps.
+        baseline: For tables, an SQL condition for the rows that a verdict compares a policy with.
         rules: 1 reads as release 0.4.0 did, so that a run which it stored gets the data that it began with.
     """
-    options = ReadOptions(columns, observation_keys, actions, failed_readings, rules, reward, where)
+    options = ReadOptions(columns, observation_keys, actions, failed_readings, rules, reward, where, baseline)
     if isinstance(source, Source):
         return _load_one(source, options)
     # A generator, so that the mix can free each source once it has copied it.

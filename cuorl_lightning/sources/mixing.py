@@ -42,6 +42,7 @@ def mix(datasets: Iterable[Dataset], by_name: bool = True) -> Dataset:
             notes.append(f"The sources do not all have the same {field.replace('_', ' ')}; columns go by position.")
         parts[0][field] = next((part[field] for part in parts if part[field]), ())
     stated = {field: _agreed(parts, field, notes) for field in ("env", "reference_returns")}
+    stated |= _for_verdicts(parts)
     arrays = _drain_states(parts) | {field: _drain(parts, field) for field in (*ROW_FIELDS, *EPISODE_FIELDS)}
     if parts[0]["discrete"]:
         choices.require_few(arrays["actions"], Origin("The mix"))
@@ -100,6 +101,18 @@ def _join_choices(parts: list[dict[str, Any]]) -> None:
             raise UserError(f"Cannot mix discrete actions with those of {part['sources'][0]}, which are amounts.")
         actions = choices.renumbered(part["actions"], part["action_labels"], labels)
         part.update(actions=actions, action_labels=labels, discrete=True)
+
+
+def _for_verdicts(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    """The tags and the reward's formula that all parts share, and each part's baseline."""
+    names = [name for name in parts[0]["tags"] if all(name in part["tags"] for part in parts)]
+    formulas = {part["reward_formula"] for part in parts}
+    masks = [np.ones(len(part["rewards"]), bool) if part["baseline"] is None else part["baseline"] for part in parts]
+    return {
+        "tags": {name: np.concatenate([part["tags"][name] for part in parts]) for name in names},
+        "reward_formula": formulas.pop() if len(formulas) == 1 else None,
+        "baseline": np.concatenate(masks) if any(part["baseline"] is not None for part in parts) else None,
+    }
 
 
 def _agreed(parts: list[dict[str, Any]], field: str, notes: list[str]) -> Any:

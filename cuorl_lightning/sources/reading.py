@@ -81,8 +81,8 @@ def _locate(source: str) -> tuple[Path, str]:
 
 
 def _read_path(path: Path, options: ReadOptions) -> Dataset:
-    if (options.reward, options.where) != (None, None) and not table_files(path):
-        raise UserError(f"{path}: reward and where are expressions over a table's columns, in CSV or Parquet files.")
+    if (options.reward, options.where, options.baseline) != (None,) * 3 and not table_files(path):
+        raise UserError(f"{path}: reward, where and baseline are expressions over a CSV or Parquet table's columns.")
     if folder := data_folder(path):
         return minari.read(folder, options)
     if path.is_dir() and not table_files(path):

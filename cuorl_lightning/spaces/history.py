@@ -36,14 +36,12 @@ class History(nn.Module):
     def seen_size(self, observation: Space, action: Space) -> int:
         return (self.steps + 1) * observation.size + self.kept * action.width
 
-    def seen(self, observations: Tensor, actions: Tensor) -> Tensor:
+    @staticmethod
+    def seen(observations: Tensor, actions: Tensor) -> Tensor:
         """From scaled observations [..., steps + 1, n] and the actions before them [..., kept, m], newest first."""
-        parts = [observations[..., 0, :]]
-        if self.steps:
-            parts.append(_from_newest(observations))
-        parts.append(actions[..., 0, :])
-        if self.kept > 1:
-            parts.append(_from_newest(actions))
+        parts = []
+        for values in (observations, actions):
+            parts += [values[..., 0, :], *([_from_newest(values)] if values.shape[-2] > 1 else [])]
         return torch.cat(parts, -1)
 
     def as_move(self, action: Tensor, last: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -62,3 +63,7 @@ class Cell:
 
 def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^\w+=.%-]+", "_", name).strip("._") or "_"

@@ -1,6 +1,5 @@
 """Turns a sweep file into its cells."""
 
-import re
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 from cuorl_lightning.config.document import parse_yaml
 from cuorl_lightning.config.presets import find_config
 from cuorl_lightning.errors import UserError
-from cuorl_lightning.sweep.cell import Cell, Options, as_text
+from cuorl_lightning.sweep.cell import Cell, Options, as_text, slug
 
 REPORT_FOLDER = "report"
 MOST_CELLS = 10_000
@@ -52,7 +51,7 @@ def _cells(plan: dict[str, Any], output: Path, final: Options) -> list[Cell]:
         own = _options({"data.source": entry} if isinstance(entry, str | list) else entry, f"dataset {dataset}")
         if not dict(own).get("data.source"):
             raise UserError(f"dataset {dataset} needs a source, alone or as `data.source`.")
-        if _slug(dataset).casefold() == REPORT_FOLDER:
+        if slug(dataset).casefold() == REPORT_FOLDER:
             raise UserError(f"a dataset cannot be named {dataset}, which is the report's folder.")
         for name, subfolder, options, wanted in variants:
             if dataset not in wanted:
@@ -61,7 +60,7 @@ def _cells(plan: dict[str, Any], output: Path, final: Options) -> list[Cell]:
             configs = [each for key, value in (*options, *shared, *own, *final) if key == "config" for each in value]
             flags = _without_repeats([pair for pair in (*shared, *own, *options, *final) if pair[0] != "config"])
             _check_seeds(dict(flags).get("seeds", [0]))
-            cell = Cell(dataset, name, output / _slug(dataset) / subfolder, configs, flags, len(cells))
+            cell = Cell(dataset, name, output / slug(dataset) / subfolder, configs, flags, len(cells))
             if (other := cells.setdefault(str(cell.folder).casefold(), cell)) is not cell:
                 raise UserError(f"{other} and {cell} would share the folder {cell.folder}. Rename or drop one.")
     return list(cells.values())
@@ -86,7 +85,7 @@ def _variants(
             raise UserError(f"method {name} needs a config, as in `{{config: td3bc}}`.")
         keys = endings if len(set(endings)) == len(endings) else grid
         point = ", ".join(f"{key}={as_text(value)}" for key, value in zip(keys, values, strict=True))
-        yield f"{name} ({point})" if point else name, Path(_slug(name), point and _slug(point)), options, wanted
+        yield f"{name} ({point})" if point else name, Path(slug(name), point and slug(point)), options, wanted
 
 
 def _options(entry: Any, where: str) -> Options:
@@ -136,7 +135,3 @@ def _mapping(value: Any, where: str) -> dict[str, Any]:
 
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def _slug(name: str) -> str:
-    return re.sub(r"[^\w+=.%-]+", "_", name).strip("._") or "_"

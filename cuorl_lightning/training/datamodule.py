@@ -15,21 +15,21 @@ from cuorl_lightning import sources
 from cuorl_lightning.curricula import Curriculum, Stage
 from cuorl_lightning.curricula.base import Distance
 from cuorl_lightning.data import Dataset
-from cuorl_lightning.data.options import ActionKind, FailedReadings
+from cuorl_lightning.data.options import READING, ActionKind, FailedReadings
 from cuorl_lightning.engine.batch import Block
 from cuorl_lightning.engine.ranks import rank
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.evaluation.finding import find_task, mismatches
 from cuorl_lightning.evaluation.task import Task
 from cuorl_lightning.policy import Policy
-from cuorl_lightning.replay import Episodes, Replay, Transform, Transitions
+from cuorl_lightning.replay import Episodes, Replay, Transform, Transitions, holdout
 from cuorl_lightning.replay.replay import block_sizes
 from cuorl_lightning.replay.rewards import RewardFactor, RewardScale, reward_scale
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Settings
 from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.spaces.history import MaxMove
 from cuorl_lightning.system.messages import say
-from cuorl_lightning.training import holdout, machine
+from cuorl_lightning.training import machine
 from cuorl_lightning.training.following import aligned, widened
 from cuorl_lightning.training.online import Online
 
@@ -69,6 +69,7 @@ class OfflineData(Settings, LightningDataModule):
         columns: Which columns of a table hold each field.
         reward: An SQL expression over a table's columns. `"next.NAME"` and `"previous.NAME"` are the rows beside.
         where: An SQL condition for the rows of a table to keep. The others are gaps.
+        baseline: An SQL condition for the rows that a verdict compares a policy with. By default all.
         observation_keys: The entries of dict observations to use, in order. By default all.
         actions: Settles whether the actions are amounts (`continuous`) or choices (`discrete`).
         failed_readings: `keep` takes every finite value as true; `drop` also leaves out rewards that are in doubt.
@@ -90,6 +91,7 @@ class OfflineData(Settings, LightningDataModule):
     columns: dict[str, int | str | list[int | str]] | None = None
     reward: str | None = None
     where: str | None = None
+    baseline: str | None = None
     observation_keys: list[str] | None = None
     actions: ActionKind = "auto"
     failed_readings: FailedReadings = "auto"
@@ -112,8 +114,7 @@ class OfflineData(Settings, LightningDataModule):
             self.dataset = vars(other).pop("dataset")
 
     def _reading(self) -> dict[str, Any]:
-        names = "source", "columns", "observation_keys", "actions", "failed_readings", "reward", "where", "rules"
-        return {name: getattr(self, name) for name in names}
+        return {name: getattr(self, name) for name in READING}
 
     @cached_property
     def task(self) -> Task | None:

@@ -40,8 +40,7 @@ def default_run_dir(preset: str, identity: dict[str, Any]) -> Path:
 @contextmanager
 def claim(folder: RunFolder, start: dict[str, Any], defaults: dict[str, Any], is_own_config: bool) -> Iterator[None]:
     """Holds the folder for the run that `start` describes. The lock goes when the process dies, however it dies."""
-    outputs = folder.config, folder.checkpoint, folder.tensorboard, folder.results, folder.policy(0).parent
-    if any(output.exists() for output in outputs) and not folder.identity.exists() and not is_own_config:
+    if folder.has_outputs and not folder.identity.exists() and not is_own_config:
         raise UserError(f"{folder.path} holds files that this run would overwrite. Choose another --run_dir.")
     folder.path.mkdir(parents=True, exist_ok=True)
     with locked(folder):

@@ -43,6 +43,15 @@ class RunFolder:
         return self.path / "results.json"
 
     @property
+    def model_check(self) -> Path:
+        return self.path / "simulator.png"
+
+    @property
+    def tuning(self) -> Path:
+        """Left by `tune`: its options, and how each candidate did."""
+        return self.path / "tuning.json"
+
+    @property
     def cell_note(self) -> Path:
         """Left by a sweep: the run's place in it, and what it was finished with."""
         return self.path / "cell.json"
@@ -51,6 +60,10 @@ class RunFolder:
     def has_progress(self) -> bool:
         """If not, as after a refusal of the data or the settings, another run may take the folder over."""
         return any(path.exists() for path in (self.checkpoint, self.results, self.policy(0).parent))
+
+    @property
+    def has_outputs(self) -> bool:
+        return self.has_progress or any(path.exists() for path in (self.config, self.tensorboard, self.model_check))
 
     def policy(self, seed: int) -> Path:
         return self.path / "policies" / f"seed_{seed}.pt"

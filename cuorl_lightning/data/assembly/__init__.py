@@ -39,6 +39,8 @@ def assemble(log: Log, options: ReadOptions, recipe: "Recipe | None" = None) -> 
     ends, gaps = _divide(log, options.first_rules), log.gaps
     names = log.origin.names("observations", log.states.shape[1])
     medians = tuple(np.nanmedian(log.states[:: len(log) // 10_000 + 1], 0).tolist()) if recipe else ()
+    formula = recipe and computing.reward_formula(log, recipe)
+    tags = computing.unseen_tags(log, recipe, formula) if recipe else {}
     if recipe:
         computing.compute(log, recipe, ends | gaps)
     log.rows.pop("time", None)
@@ -48,6 +50,9 @@ def assemble(log: Log, options: ReadOptions, recipe: "Recipe | None" = None) -> 
         failed_readings.report(log, failed, links.keep, ends | gaps, mode)
     _close_account(log, links.keep, ends | gaps)
     data = Dataset(
+        tags={name: transitions.now_and_next(values, links) for name, values in tags.items()},
+        reward_formula=formula,
+        baseline=log.rows["baseline"][links.keep] if "baseline" in log.rows else None,
         **transitions.gather(log, ends, gaps, links),
         sources=(log.origin.name,),
         observation_names=names,

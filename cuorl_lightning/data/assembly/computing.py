@@ -1,6 +1,8 @@
 """The steps of assembly that a table's expressions add: which rows stay, the reward and computed observations."""
 
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -8,14 +10,20 @@ from cuorl_lightning.data.assembly.precision import narrowed
 from cuorl_lightning.data.expressions import evaluation
 from cuorl_lightning.data.expressions.parsing import Expression
 from cuorl_lightning.data.expressions.recipe import Recipe
+from cuorl_lightning.data.expressions.translation import translate
 from cuorl_lightning.data.log import Log
 from cuorl_lightning.data.origin import listing
+from cuorl_lightning.errors import UserError
 
 
 def select(log: Log, recipe: Recipe) -> None:
     """Before the search for failed readings, so that a shutdown's values do not hide any."""
     if recipe.where:
         _keep_where(log, recipe.where)
+    if recipe.baseline:
+        log.rows["baseline"] = evaluation.condition(recipe.baseline, log)[0]
+        if not log.rows["baseline"].any():
+            raise recipe.baseline.origin.error(f"no row that is kept meets it.{_texts(log)}")
     if "tags" in log.rows:
         _keep_tags(log, {each.column for each in recipe.reward.references} if recipe.reward else set())
 
@@ -35,6 +43,29 @@ def compute(log: Log, recipe: Recipe, edges: np.ndarray) -> None:
     log.states = np.stack(columns, axis=1)
 
 
+def reward_formula(log: Log, recipe: Recipe) -> Any:
+    """For a learned simulator. It learns any reward that needs text, dates or the next action."""
+    if recipe.reward is None or len(log.states) > len(log):  # logged next observations come without the other tags
+        return None
+    cells = tuple((name, shift) for name, shift, _ in recipe.reward.references)
+    with suppress(UserError):
+        if not any(shift > 0 and name in log.origin.columns["actions"] for name, shift in cells):
+            return cells, translate(recipe.reward, cells)
+    return None
+
+
+def unseen_tags(log: Log, recipe: Recipe, formula: Any) -> dict[str, np.ndarray]:
+    """One value for each state of the tags that only formulas use. Call it before `compute`, which drops them."""
+    columns = log.origin.columns
+    seen = {*([each.text for each in recipe.observations] or columns["observations"]), *columns["actions"]}
+    used = [*columns["observations"], *(name for name, _ in (formula[0] if formula else ()))]
+    return {name: log.tags()[name].copy() for name in used if name not in seen}
+
+
+def _texts(log: Log) -> str:
+    return f" The texts in its columns are {listing(log.texts[1:])}." if log.texts[1:] else ""
+
+
 def _keep_where(log: Log, where: Expression) -> None:
     holds, unknown = evaluation.condition(where, log)
     numbers = dict.fromkeys(name for name, _, use in where.references if use == "number")
@@ -45,8 +76,7 @@ def _keep_where(log: Log, where: Expression) -> None:
             f"{listing(name for name in blanks if blanks[name]) or 'a value'} is blank or no number."
         )
     if not (holds[:-1] & holds[1:]).any():
-        texts = f" The texts in its columns are {listing(log.texts[1:])}." if log.texts[1:] else ""
-        raise where.origin.error(f"no two rows in a row are kept.{texts}")
+        raise where.origin.error(f"no two rows in a row are kept.{_texts(log)}")
     log.account.failed_readings.update({name: int(count) for name, count in blanks.items() if count})
     log.account.leave_out("do not meet the condition", ~holds & ~unknown)
     log.account.leave_out("have a failed reading in the condition", unknown)

@@ -56,6 +56,13 @@ def gather(log: Log, ends: np.ndarray, gaps: np.ndarray, links: Links) -> dict[s
     }
 
 
+def now_and_next(values: np.ndarray, links: Links) -> np.ndarray:
+    """From one value for each state, [transitions, 2]. Without a next value, it is taken to stay."""
+    now, following = values[: len(links.keep)][links.keep], links.following[links.keep]
+    after = np.where((following == NO_NEXT) | np.isnan(values[following]), now, values[following])
+    return np.stack([np.where(np.isnan(now), after, now), after], 1)
+
+
 def _firsts(ends: np.ndarray) -> np.ndarray:
     return np.append(0, np.flatnonzero(ends[:-1]) + 1)
 

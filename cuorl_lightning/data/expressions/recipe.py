@@ -20,31 +20,35 @@ class Recipe:
 
     origin: Origin
     where: Expression | None
+    baseline: Expression | None
     reward: Expression | None
     observations: tuple[Expression, ...]  # one per column if any is computed, and else none
     formulas: tuple[Tree, ...]
 
     @classmethod
     def of(cls, names: Sequence[str], options: ReadOptions, origin: Origin) -> Self:
-        where, reward = (
-            None if text is None else parse(text, role, names, origin)
-            for role, text in (("condition", options.where), ("reward", options.reward))
+        texts = {"condition": options.where, "baseline": options.baseline, "reward": options.reward}
+        where, baseline, reward = (
+            None if text is None else parse(text, role, names, origin) for role, text in texts.items()
         )
-        if where and any(reference.shift for reference in where.references):
-            raise where.origin.error("only the row's own cells can decide whether it is kept.")
+        for condition in filter(None, (where, baseline)):
+            if any(reference.shift for reference in condition.references):
+                raise condition.origin.error("only the row's own cells can decide whether it is kept.")
         mapped = columns.patterns(options, origin)
         if reward and mapped.get("rewards"):
             raise origin.error("the reward is both an expression and a column in the map. Take one of them out.")
         observations = _observations(names, options, origin)
         inputs = list(dict.fromkeys(reference.column for each in observations for reference in each.references))
-        formulas = tuple(translate(each, inputs) for each in observations)
+        formulas = tuple(translate(each, [(name, 0) for name in inputs]) for each in observations)
         mapped |= ({"observations": inputs} if inputs else {}) | ({"rewards": []} if reward else {})
         origin = columns.resolve(names, replace(options, columns=mapped), origin)
-        return cls(_with_others(origin, names, [where, reward]), where, reward, observations, formulas)
+        origin = _with_others(origin, names, [where, baseline, reward])
+        return cls(origin, where, baseline, reward, observations, formulas)
 
     @property
     def uses_dates(self) -> bool:
-        references = [reference for each in (self.where, self.reward) if each for reference in each.references]
+        expressions = filter(None, (self.where, self.baseline, self.reward))
+        references = [reference for each in expressions for reference in each.references]
         return any(use == "text" and name in self.origin.columns.get("time", ())[:1] for name, _, use in references)
 
 

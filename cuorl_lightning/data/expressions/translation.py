@@ -51,7 +51,9 @@ _RULES: dict[str, Callable[..., Tree]] = {
 }
 
 
-def translate(expression: Expression, inputs: Sequence[str]) -> Tree:
+def translate(expression: Expression, inputs: Sequence[tuple[str, int]]) -> Tree:
+    """`inputs` are the cells that it may use, each as a column and a shift in rows."""
+
     def refusal(what: str) -> Exception:
         return expression.origin.error(
             f"an exported policy cannot compute {what}. It takes this row's numbers, with arithmetic, comparisons, "
@@ -61,9 +63,9 @@ def translate(expression: Expression, inputs: Sequence[str]) -> Tree:
     def tree(node: Node) -> Tree:
         if node["class"] == "COLUMN_REF":
             column, shift, use = expression.references[int(node["column_names"][0])]
-            if shift or use != "number":
+            if (column, shift) not in inputs or use != "number":
                 raise refusal(f"with {column!r} {'of another row' if shift else 'as anything but a number'}")
-            return ("column", inputs.index(column))
+            return ("column", inputs.index((column, shift)))
         if node["class"] == "CONSTANT":
             kind, text = node["literal"]["kind"], node["literal"].get("text", "")
             if kind not in ("INTEGER", "NUMERIC", "BOOLEAN"):

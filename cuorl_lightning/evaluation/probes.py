@@ -1,4 +1,4 @@
-"""How far actuators move per step: the mean absolute change of each action, in its own units."""
+"""A policy's actions on logged states. Travel is each action's mean absolute change per step, in its own units."""
 
 import copy
 
@@ -10,6 +10,22 @@ from cuorl_lightning.replay import Episodes
 from cuorl_lightning.replay.transitions import take
 
 SAMPLED_STEPS = 20_000
+PROBES = 64  # steps of each episode that are scored
+
+
+def action_distance(policy: Policy, episodes: Episodes) -> float:
+    """The mean distance from the logged action, where each action's logged range is [-1, 1].
+
+    A policy that takes a goal gets the end of the episode.
+    """
+    transitions, (rows, _) = episodes.transitions, episodes.spread_rows(PROBES)
+    agent, observations = copy.deepcopy(policy).to(transitions.device).agent, transitions.observations(rows)[None]
+    if agent.takes_goal:
+        endings = transitions.next_observations(transitions.episode_bounds(rows)[1] - 1)
+        actions = agent.act_towards(observations, endings[None])
+    else:
+        actions = agent.act(observations)
+    return float(transitions.spaces.distance(actions, transitions.actions(rows)).mean())
 
 
 def logged_travel(episodes: Episodes) -> list[float]:
