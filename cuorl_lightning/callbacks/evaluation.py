@@ -102,7 +102,9 @@ class Evaluation(Settings, Callback):
         deliveries, waits = {}, {}
         for seed in model.seeds:
             last = model.snapshot(seed)
-            chosen = self._best.get(seed, last) if self._keeps_best else last
+            best = self._best.get(seed)
+            is_close = best and best.get("doubt") and best["value"] - best["doubt"] <= best["latest"]
+            chosen = last if best is None or is_close else best
             policy, at = model.policy(seed, chosen["weights"]), chosen["updates"]
             row = {"seed": seed, "updates": journal.stopped_at.get(seed, journal.updates), "delivered_updates": at}
             selection = dict(journal.curves[seed].get("score", [])).get(at)
@@ -147,9 +149,10 @@ class Evaluation(Settings, Callback):
                 model.journal.record(seed, name, reading, snapshot["updates"])
                 if model.online_steps and (steps := snapshot["updates"] - model.updates) >= 0:
                     model.journal.record(seed, f"online/{name}", reading, steps)
-            value = findings.merit
-            if self._keeps_best and value is not None and value >= self._best.get(seed, {}).get("value", value):
-                self._best[seed] = {**snapshot, "value": value}
+            if self._keeps_best and (value := findings.merit) is not None:
+                best = self._best.get(seed, {"value": value})
+                best = {**snapshot, "value": value, "doubt": findings.doubt} if value >= best["value"] else best
+                self._best[seed] = best | {"latest": value}
             if place == 0:  # one picture per evaluation, however many seeds
                 self._draw("maze/training", model.policy(seed, snapshot["weights"]), findings, snapshot["updates"])
         self._pending, self._waits = {}, {}

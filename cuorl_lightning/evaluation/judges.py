@@ -22,6 +22,7 @@ class Findings:
     readings: dict[str, Any]
     merit: float | None = None  # what a policy is chosen by; None if these readings must not choose it
     rollouts: list[Rollout] | None = None
+    doubt: float = 0.0  # how far its merit must be over the last policy's, to be delivered in place of that
 
 
 Wait = Callable[[], Findings]
@@ -139,7 +140,7 @@ class BySimulator(Estimating):
         if not self.simulator.check.passed:  # so nothing is chosen or stopped by it
             return Findings({})
         verdict = self.simulator.verdict(policy, every=4)  # quick, and leaves most trials for the final verdict
-        return Findings({"estimated_value": verdict.estimated_value}, verdict.merit)
+        return Findings({"estimated_value": verdict.estimated_value}, verdict.merit, doubt=verdict.merit - verdict.estimated_low)
 
     def final_estimate(self, policy: Policy, seed: int) -> dict[str, Any]:
         return asdict(self.simulator.verdict(policy))

@@ -57,9 +57,9 @@ def decide(outcomes: Outcomes, trials: Trials, check: Check) -> Verdict:
         return beyond.cummax(-1).values if trials.can_end else beyond
 
     def values(level: float) -> Tensor:
-        """[members, trials], with a lost step earning no more than the log's worst."""
-        most = min(trials.worst, 0) if trials.can_end else trials.worst
-        return (weights * outcomes.rewards.where(~lost(level), outcomes.rewards.clamp(max=most))).sum(-1)
+        """[members, trials]. A lost step earns the log's worst reward or less, and after a failure nothing."""
+        instead = min(trials.worst, 0) if trials.can_end else outcomes.rewards.clamp(max=trials.worst)
+        return (weights * outcomes.rewards.where(~lost(level), instead)).sum(-1)
 
     central, logged = values(usual), float(trials.logged.mean())
     # The trials are a sample of the log, and what the log earned in them tells how lucky a sample.

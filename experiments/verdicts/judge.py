@@ -23,7 +23,8 @@ def judged(name: str, shared: Path) -> list[dict]:
     for label, truth in json.loads((OUTPUT / name / "truth.json").read_text()).items():
         policy = Policy.load(OUTPUT / name / f"{label}.pt")
         verdict, quick = simulator.verdict(policy), simulator.verdict(policy, every=4)
-        rows.append({"policy": label, "truth": truth, "merit": verdict.merit, "quick": quick.merit} | asdict(verdict))
+        rows.append({"policy": label, "truth": truth, "merit": verdict.merit} | asdict(verdict))
+        rows[-1] |= {"quick_merit": quick.merit, "quick_low": quick.estimated_low}
     return rows
 
 
@@ -33,8 +34,10 @@ def line(name: str, rows: list[dict]) -> str:
     gain = (truth - column["logged_value"]) / np.ptp(truth)
     ranks = [each.argsort().argsort() for each in (truth, column["estimated_value"])]
     holds = (column["estimated_low"] <= truth) & (truth <= column["estimated_high"])
-    runs, merits = gain.reshape(-1, 4), column["quick"].reshape(-1, 4)  # four checkpoints of each method
-    chosen = np.take_along_axis(runs, merits.argmax(1, keepdims=True), 1)[:, 0]
+    # Four checkpoints of each method, chosen among as `fit` does.
+    runs, merits, lows = (each.reshape(-1, 4) for each in (gain, column["quick_merit"], column["quick_low"]))
+    best = np.arange(len(runs)), merits.argmax(1)
+    chosen = np.where(lows[best] > merits[:, -1], runs[best], runs[:, -1])
     cells = [
         name,
         f"{np.corrcoef(ranks)[0, 1]:.2f}",
