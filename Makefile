@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install train test lint wheel gpu benchmark mixes baselines
+.PHONY: install train test lint wheel gpu benchmark mixes hard-mixes baselines
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
@@ -44,7 +44,7 @@ ENV_walker2d := Walker2d
 ENV_halfcheetah := HalfCheetah
 robot = $(word 1,$(subst -, ,$*))
 quality = $(word 2,$(subst -, ,$*))
-steps = $(if $(filter random,$(quality)),900000,$(if $(findstring -full,$*),1000000,100000))
+steps = $(if $(filter random,$(quality)),900000,$(if $(findstring -full,$*),1000000,$(if $(findstring -200k,$*),200000,100000)))
 
 datasets/%.hdf5: | install
 	mkdir -p datasets
@@ -56,6 +56,14 @@ mixes: $(foreach r,hopper walker2d,$(foreach q,expert medium random,datasets/$(r
 	$(BIN)/cuorl sweep experiments/mixes.yaml
 	$(BIN)/cuorl sweep experiments/nearness.yaml
 	$(BIN)/cuorl sweep experiments/cql-mix.yaml
+
+datasets/%.npz: | install
+	mkdir -p datasets
+	$(BIN)/python experiments/make_mix.py $(MAKE_DATASET) $(robot) $(quality) $@
+
+PARTS := expert.hdf5 medium-200k.hdf5 random.hdf5 pieces.npz handover.npz
+hard-mixes: $(foreach r,hopper halfcheetah walker2d,$(addprefix datasets/$(r)-,$(PARTS)))
+	$(BIN)/cuorl sweep experiments/hard-mixes.yaml $(ARGS)
 
 baselines: $(foreach r,halfcheetah hopper walker2d,datasets/$(r)-medium-full.hdf5)
 	$(BIN)/cuorl sweep experiments/baselines.yaml

@@ -39,7 +39,7 @@ Train one agent per seed. Repeating a command resumes its run.
   --config NAME            a YAML file or a preset, such as td3bc; may be repeated
   --data.source SRC        a path, a Minari id, d4rl:NAME, ogbench:NAME, bundled:NAME, or a list "[a,b]"
   --data.env ID            the Gymnasium id to score in, or none
-  --data.curriculum NAME   CUORL, Selection, Weighting, ReturnFilter or AdvantageWeighting
+  --data.curriculum NAME   CUORL, ReturnFloor, Selection, Weighting, ReturnFilter or AdvantageWeighting
   --updates N              gradient updates per seed
   --seeds "[0,1,2]"        one agent is trained for each
   --init_from DIR          go on from a finished run, in a new folder

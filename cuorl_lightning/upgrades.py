@@ -9,6 +9,7 @@ _OWN = "cuorl_lightning.algorithms."
 _MAZE_SETTINGS = {"position": (), "wavelengths": (), "jitter": 0.0, "value_cosine": False, "mixture": False}
 
 _AMOUNTS = {"actions": "continuous"}  # as all were before format 3, even with a column of 0 and 1 among them
+EVALUATION = {"estimator": "fitted_q", "play_off": 0}  # as it was before format 3
 # Before format 3, WaypointPOR took nothing from the data.
 _AS_GIVEN = {"stride": 0.0, "value_unit": 1.0}
 _WAYPOINT_DEFAULTS = _AS_GIVEN | {"position": (0, 1), "reach": (), "wavelengths": (), "jitter": 0.0}
@@ -50,6 +51,7 @@ def checkpoint(stored: Stored) -> None:
         state = stored["state_dict"]
         steps = [name for name in state if name.startswith("optimisers.") and name.endswith(".steps")]
         state |= {name.removesuffix("steps") + "first_step": 0 * state[name] for name in steps}
+        stored["data"]["by_returns"] = True
         stored |= {"chosen": _WAYPOINT_DEFAULTS, "parent": None}
 
 
@@ -75,8 +77,11 @@ def config_version(content: Stored) -> int | None:
 def config(stored: Stored, version: int) -> Stored:
     upgraded = {key: value for key, value in stored.items() if key not in ("when_source", "format_version")}
     path, settings = model(stored["model"]["class_path"], stored["model"].get("init_args", {}), version)
-    upgraded["evaluation"] = (stored.get("evaluation") or {}) | {"estimator": "fitted_q"}
-    return upgraded | {"model": {"class_path": path, "init_args": settings}, "data": stored["data"] | _AMOUNTS}
+    upgraded["evaluation"] = (stored.get("evaluation") or {}) | EVALUATION
+    data = stored["data"] | _AMOUNTS
+    if isinstance(curriculum := data.get("curriculum"), dict):
+        data["curriculum"] = curriculum | {"class_path": _curriculum(curriculum.get("class_path"))}
+    return upgraded | {"model": {"class_path": path, "init_args": settings}, "data": data}
 
 
 def identity(stored: Stored) -> Stored:
@@ -87,8 +92,15 @@ def identity(stored: Stored) -> Stored:
     others = {key: value for key, value in flat.items() if not key.startswith("model.")}
     settings |= {"class": path} if path else {}
     rules: Stored = {"data.rules": 1} if version == 1 else {}
-    rules |= {"data.actions": "continuous", "evaluation.estimator": "fitted_q"} if version < 3 else {}
+    if version < 3:
+        rules |= {"data.actions": "continuous"} | {f"evaluation.{key}": value for key, value in EVALUATION.items()}
+        rules |= {key: _curriculum(flat[key]) for key in {"data.curriculum.class"} & set(flat)}
     return others | {f"model.{key}": value for key, value in settings.items()} | rules
+
+
+def _curriculum(path: Any) -> Any:
+    """Before format 3, CUORL was what ReturnFloor is."""
+    return "cuorl_lightning.curricula.ReturnFloor" if path == "cuorl_lightning.curricula.CUORL" else path
 
 
 def _spaces(stored: Stored) -> Stored:

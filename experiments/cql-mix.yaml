@@ -7,7 +7,7 @@ settings:
   evaluation: {count: 10, episodes: 5, final_episodes: 20}
 methods:
   CQL: cql
-  CQL + CUORL: cuorl_cql
+  CQL + return floor: {config: cql, data.curriculum: ReturnFloor}
 datasets:
   hopper-random90:
     data.source: [datasets/hopper-expert.hdf5, datasets/hopper-random.hdf5]

@@ -12,7 +12,7 @@ from cuorl_lightning.report.plots import STYLE, curves_by_seed
 from cuorl_lightning.report.pooling import Study, pool, values
 from cuorl_lightning.report.runs import find_runs
 
-COLOURS = {"Uniform": "0.4", "Algorithm 1": "C3", "Algorithm 2": "C1", "CUORL": "C0"}
+COLOURS = {"Uniform": "0.4", "Algorithm 1": "C3", "Algorithm 2": "C1", "Return floor": "C0"}
 RANDOM_SHARES = {"0%": "walker2d-expert", "50%": "walker2d-random50", "90%": "walker2d-random90"}
 MEDIUM_EXPERT = "walker2d-medium50"
 
@@ -20,8 +20,7 @@ MEDIUM_EXPERT = "walker2d-medium50"
 def added_random_data(axes: Axes, study: Study) -> None:
     for method, colour in COLOURS.items():
         scores = np.array([values(study.runs[name, method], "last_score") for name in RANDOM_SHARES.values()])
-        label = "Our CUORL" if method == "CUORL" else method
-        axes.errorbar(list(RANDOM_SHARES), scores.mean(1), scores.std(1, ddof=1), fmt="o-", c=colour, label=label)
+        axes.errorbar(list(RANDOM_SHARES), scores.mean(1), scores.std(1, ddof=1), fmt="o-", c=colour, label=method)
     axes.set(title="Expert + random data", xlabel="Share of random data", ylabel="Last policy's score")
 
 
@@ -40,7 +39,9 @@ def main(archive: str, output: str) -> None:
     left, middle, right = figure.subplots(1, 3)
     added_random_data(left, study)
     over_training(middle, study, "score", "Score", list(COLOURS))
-    over_training(right, study, "share/walker2d-medium", "Medium data's share of the draws", ["Algorithm 1", "CUORL"])
+    over_training(
+        right, study, "share/walker2d-medium", "Medium data's share of the draws", ["Algorithm 1", "Return floor"]
+    )
     figure.legend(loc="outside lower center", ncols=len(COLOURS))
     figure.savefig(output)
 

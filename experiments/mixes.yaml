@@ -20,7 +20,7 @@ methods:
     data.curriculum: Weighting
     data.curriculum.sharpness: 1.0
     datasets: [walker2d-expert, walker2d-random90]
-  CUORL: {config: cuorl_td3bc}
+  Return floor: {config: td3bc, data.curriculum: ReturnFloor}
 datasets:
   hopper-expert:
     data.source: datasets/hopper-expert.hdf5

@@ -5,8 +5,8 @@ settings:
   updates: 50000
   evaluation: {count: 10, episodes: 5, final_episodes: 20}
 methods:
-  Floor only: {config: cuorl_td3bc, data.curriculum.reach: 0}
-  CUORL: cuorl_td3bc
+  Floor only: {config: td3bc, data.curriculum: ReturnFloor, data.curriculum.reach: 0}
+  Return floor: {config: td3bc, data.curriculum: ReturnFloor}
 datasets:
   walker2d-three:
     data.source: [datasets/walker2d-expert.hdf5@20000, datasets/walker2d-medium.hdf5, datasets/walker2d-random.hdf5@100000]

@@ -9,6 +9,7 @@ methods:
   Uniform: td3bc
   Algorithm 1: {config: td3bc, data.curriculum: Selection, datasets: [full]}
   Algorithm 2: {config: td3bc, data.curriculum: Weighting, datasets: [full]}
+  Return floor: {config: td3bc, data.curriculum: ReturnFloor, datasets: [full]}
   CUORL: {config: cuorl_td3bc, datasets: [full]}
 datasets:
   second-half: datasets/sac-hopper/second-half

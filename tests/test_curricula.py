@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cuorl_lightning import from_arrays
-from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, Selection, Stage, Weighting
+from cuorl_lightning.curricula import AdvantageWeighting, ReturnFilter, ReturnFloor, Selection, Stage, Weighting
 from cuorl_lightning.engine import Batch
 from cuorl_lightning.replay.episodes import Episodes, Sampler
 from cuorl_lightning.replay.transitions import Transitions
@@ -30,7 +30,7 @@ def stage_of(episodes, index=9, count=10, uses=None):
         return (torch.tensor([-1.0, 1.0]).view(2, 1, 1) - action).norm(dim=-1)
 
     uses = torch.zeros(2, len(episodes), dtype=torch.int32) if uses is None else uses
-    return Stage(index, count, episodes, CUORL().core(episodes), uses, distance)
+    return Stage(index, count, episodes, ReturnFloor().core(episodes), uses, distance)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True, database=None)
@@ -92,13 +92,13 @@ def test_the_best_group_is_the_best_policys_episodes(groups):
     rng = np.random.default_rng(0)
     returns = np.concatenate([rng.normal(*group) for group in groups])
     rewards = np.column_stack([noise := rng.random(len(returns)).round(2) * 4, returns - noise]).ravel()
-    core = CUORL().core(episodes_of([2] * len(returns), rewards=rewards))
+    core = ReturnFloor().core(episodes_of([2] * len(returns), rewards=rewards))
     assert core.nonzero()[:, 0].tolist() == list(range(groups[0][2]))
 
 
 def test_the_best_group_of_one_policy_is_most_of_it_and_not_a_lucky_few():
     returns = np.r_[np.random.default_rng(0).normal(1000, 100, 1000), 1600, 1700]
-    assert CUORL().core(episodes_of([2] * len(returns), returns)).float().mean() > 0.7
+    assert ReturnFloor().core(episodes_of([2] * len(returns), returns)).float().mean() > 0.7
 
 
 def two_groups():
@@ -107,24 +107,24 @@ def two_groups():
     return episodes_of([4] * 42, np.r_[100 + np.arange(20) / 10, np.arange(22.0)], actions=actions)
 
 
-def test_cuorl_starts_on_the_best_episodes_then_adds_what_is_near_to_each_seed():
+def test_the_return_floor_starts_on_the_best_episodes_then_adds_what_is_near_to_each_seed():
     episodes = two_groups()
-    assert CUORL().select(stage_of(episodes, index=1)).tolist() == [0] * 10 + [1] * 10 + [0] * 22
-    first, second = CUORL().select(stage_of(episodes, index=2)).tolist()
+    assert ReturnFloor().select(stage_of(episodes, index=1)).tolist() == [0] * 10 + [1] * 10 + [0] * 22
+    first, second = ReturnFloor().select(stage_of(episodes, index=2)).tolist()
     assert first == [0] + [1] * 21 + [0] * 20, "a far episode is left out, even above the floor"
     assert second == [1] * 20 + [0] * 2 + [0.25] * 20, "those under the floor get at most a fifth of the draws"
-    assert CUORL(reach=0).select(stage_of(episodes, index=2)).tolist() == [1] * 20 + [0] * 22
+    assert ReturnFloor(reach=0).select(stage_of(episodes, index=2)).tolist() == [1] * 20 + [0] * 22
 
 
-def test_between_searches_cuorl_scores_only_what_each_seed_has_used():
+def test_between_searches_the_return_floor_scores_only_what_each_seed_has_used():
     uses = torch.zeros(2, 42, dtype=torch.int32)
     uses[0, [20, 30]] = 1
-    chosen = CUORL().select(stage_of(two_groups(), index=3, uses=uses))
+    chosen = ReturnFloor().select(stage_of(two_groups(), index=3, uses=uses))
     assert chosen[:, 20:].nonzero().tolist() == [[0, 0]]
 
 
-def test_cuorl_can_narrow_to_each_seeds_nearest_episodes():
-    chosen = CUORL(nearest=0.25).select(stage_of(two_groups()))
+def test_the_return_floor_can_narrow_to_each_seeds_nearest_episodes():
+    chosen = ReturnFloor(nearest=0.25).select(stage_of(two_groups()))
     assert [row.nonzero()[:, 0].tolist() for row in chosen] == [[1, 2, 3, 4, 5], [0, 16, 17, 18, 19]]
 
 
@@ -136,7 +136,7 @@ def test_poor_data_changes_neither_the_scaling_nor_a_resumed_runs_own(tmp_path):
         return from_arrays(states[0], actions, rewards, next_observations=states[1], episode=episode, name=name)
 
     good, poor = source("good", 0, 50), source("poor", 9, 0)
-    model = toy.train(toy.make("bc"), CUORL(), source=[good, poor])
+    model = toy.train(toy.make("bc"), ReturnFloor(), source=[good, poor])
     np.testing.assert_allclose(model.policy().spaces.observation.centre, good.observations.mean(0), atol=1e-6)
     np.testing.assert_allclose(model.policy().spaces.observation.spread, good.observations.std(0), rtol=1e-5)
     model.trainer.save_checkpoint(tmp_path / "run.ckpt")
@@ -145,20 +145,20 @@ def test_poor_data_changes_neither_the_scaling_nor_a_resumed_runs_own(tmp_path):
         toy.assert_same(spaces.state_dict(), model.policy().spaces.state_dict())
 
 
-def test_cuorl_keeps_everything_where_returns_say_little():
+def test_the_return_floor_keeps_everything_where_returns_say_little():
     reached = np.zeros((40, 5))
     reached[:15, -1] = 1
     sparse = episodes_of([5] * 40, rewards=reached.ravel())
     starts = np.repeat([0.0, 1.0], 20)
     decided_by_start = episodes_of([5] * 40, returns=100 * starts + np.arange(40) / 10, first=starts)
-    assert CUORL().select(stage_of(sparse)).all()
-    assert CUORL().select(stage_of(decided_by_start)).all()
+    assert ReturnFloor().select(stage_of(sparse)).all()
+    assert ReturnFloor().select(stage_of(decided_by_start)).all()
 
 
-def test_cuorl_drops_failures_but_keeps_hard_starts():
+def test_the_return_floor_drops_failures_but_keeps_hard_starts():
     starts = np.tile([0.0, 1.0], 30)
     returns = np.r_[-100 * starts[:50] - np.arange(50) / 10, np.full(10, -2000)]
-    assert CUORL().select(stage_of(episodes_of([5] * 60, returns, starts))).tolist() == [True] * 50 + [False] * 10
+    assert ReturnFloor().select(stage_of(episodes_of([5] * 60, returns, starts))).tolist() == [True] * 50 + [False] * 10
 
 
 def test_steps_are_drawn_in_proportion_to_their_episodes_weight():

@@ -8,6 +8,7 @@ from cuorl_lightning import Policy, from_arrays
 from cuorl_lightning.callbacks import Evaluation, Results, SecretaryStopping
 from cuorl_lightning.evaluation import fqe
 from cuorl_lightning.evaluation.intervals import mean_interval
+from cuorl_lightning.evaluation.judges import ByRollouts, Findings
 from cuorl_lightning.evaluation.probes import action_distance
 from cuorl_lightning.evaluation.rollouts import episode_seeds, returns_of, start_rollouts
 from cuorl_lightning.evaluation.task import Task
@@ -99,3 +100,14 @@ def test_choice_and_stopping_can_run_on_the_estimate(tmp_path):
     assert [row["delivered_updates"], row["estimated_value"]] == max(
         row["curves"]["estimated_value"], key=lambda p: p[1]
     )
+
+
+@pytest.mark.parametrize(("play_off", "delivered"), [(0, 3), (4, 12)])
+def test_a_lucky_evaluation_loses_the_play_off(play_off, delivered, monkeypatch, tmp_path):
+    def flatters_the_first(self, policy, seed, updates, wanted):
+        return lambda: Findings({"score": -updates}, -updates)
+
+    monkeypatch.setattr(ByRollouts, "start", flatters_the_first)
+    callbacks = [Evaluation(final_episodes=2, play_off=play_off), Results(tmp_path)]
+    train(make("bc", rate=0.01), source=toy.dataset(40, 0), env=toy.ENV, callbacks=callbacks)
+    assert json.loads((tmp_path / "results.json").read_text())["seeds"][0]["delivered_updates"] == delivered

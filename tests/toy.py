@@ -28,7 +28,7 @@ from cuorl_lightning.algorithms import (
     WaypointPOR,
 )
 from cuorl_lightning.cli import main
-from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, Selection, Weighting
+from cuorl_lightning.curricula import CUORL, AdvantageWeighting, ReturnFilter, ReturnFloor, Selection, Weighting
 from cuorl_lightning.spaces import Space, Spaces
 
 ROOT = Path(__file__).parents[1]
@@ -60,6 +60,7 @@ ALGORITHMS = {
 TAKE_GOALS = [name for name, (cls, _) in ALGORITHMS.items() if cls.takes_goal]
 CURRICULA = {
     "cuorl": CUORL,
+    "floor": ReturnFloor,
     "selection": Selection,
     "weighting": Weighting,
     "filter": ReturnFilter,
@@ -200,7 +201,13 @@ def fit_arguments(source, run_dir, *more, config="td3bc"):
     return [
         *("fit", "--config", config, f"--data.source={source}", f"--run_dir={run_dir}", f"--data.env={ENV}"),
         *("--updates=40", "--data.stages=4", "--model.hidden=[16,16]", "--model.compiled=false"),
-        *("--evaluation.episodes=2", "--evaluation.final_episodes=4", "--trainer.accelerator=cpu", *more),
+        *(
+            "--evaluation.episodes=2",
+            "--evaluation.final_episodes=4",
+            "--evaluation.play_off=2",
+            "--trainer.accelerator=cpu",
+            *more,
+        ),
     ]
 
 

@@ -75,7 +75,12 @@ class TD3BC(ValueBased):
 
     def actor_loss(self, batch: Batch, action: Tensor) -> Tensor:
         value = self.critic(batch.observation, action, members=slice(1)).squeeze(1)
-        return self.imitation(batch, action).mean(-1) - self.alpha * value / batch.mean(value.abs())
+        return self.imitation(batch, action).mean(-1) - self.pull(batch, value)
+
+    def pull(self, batch: Batch, value: Tensor) -> Tensor:
+        """α Q / mean |Q|, and less of it where a curriculum draws again and again from little data."""
+        pull = self.alpha * value / batch.mean(value.abs())
+        return pull * batch.extra["trust"] if "trust" in batch.extra else pull
 
     def imitation(self, batch: Batch, action: Tensor) -> Tensor:
         distance = self.squared_distance(action, batch.action)

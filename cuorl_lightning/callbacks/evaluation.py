@@ -28,6 +28,7 @@ class Evaluation(Settings, Callback):
         episodes: Episodes per evaluation.
         final_episodes: Fresh episodes for the score of the delivered policy, and of the last one.
         deliver: `best` by score or estimated value, or `last`. `auto` is best by a score or a simulator, else last.
+        play_off: Further episodes on which the best policy must beat the last one. 0 takes its word.
         overlap: Whether rollouts run during the next stages, and are read one evaluation later. By default on a GPU.
         estimator: With no environment: a `simulator` that is learned from the log, or `fitted_q` evaluation.
         fqe_updates: Updates for each fitted Q evaluation.
@@ -37,12 +38,15 @@ class Evaluation(Settings, Callback):
     episodes: Count = 10
     final_episodes: Count = 100
     deliver: Literal["auto", "best", "last"] = "auto"
+    play_off: int = 30
     overlap: bool | None = None
     estimator: Literal["simulator", "fitted_q"] = "simulator"
     fqe_updates: Count = 8000
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.play_off < 0:
+            raise UserError(f"Evaluation: play_off must be at least 0, not {self.play_off}.")
         self._best: dict[int, dict[str, Any]] = {}  # per seed: a snapshot, and its value
         self._pending: dict[int, Snapshot] = {}
         self._waits: dict[int, Wait] = {}
@@ -68,7 +72,7 @@ class Evaluation(Settings, Callback):
             require_goals(model, data.task)
             if data.task.own is None:
                 workers.preload(__name__, len(model.seeds) * group_count(self.episodes))
-            return ByRollouts(data.task, data.episodes, self.episodes, self.final_episodes)
+            return ByRollouts(data.task, data.episodes, self.episodes, self.final_episodes, self.play_off)
         if model.takes_goal or not data.dataset.rewarded:  # logged rewards say nothing of goals
             return FromData(data.episodes, data.held_out)
         if self.estimator == "fitted_q":
@@ -102,9 +106,10 @@ class Evaluation(Settings, Callback):
         deliveries, waits = {}, {}
         for seed in model.seeds:
             last = model.snapshot(seed)
-            best = self._best.get(seed)
-            is_close = best and best.get("doubt") and best["value"] - best["doubt"] <= best["latest"]
-            chosen = last if best is None or is_close else best
+            chosen = self._best.get(seed, last) if self._keeps_best else last
+            if chosen["updates"] != last["updates"]:
+                is_upheld = self._judge.upholds(model.policy(seed, chosen["weights"]), model.policy(seed), seed)
+                chosen = chosen if is_upheld else last
             policy, at = model.policy(seed, chosen["weights"]), chosen["updates"]
             row = {"seed": seed, "updates": journal.stopped_at.get(seed, journal.updates), "delivered_updates": at}
             selection = dict(journal.curves[seed].get("score", [])).get(at)
@@ -149,10 +154,9 @@ class Evaluation(Settings, Callback):
                 model.journal.record(seed, name, reading, snapshot["updates"])
                 if model.online_steps and (steps := snapshot["updates"] - model.updates) >= 0:
                     model.journal.record(seed, f"online/{name}", reading, steps)
-            if self._keeps_best and (value := findings.merit) is not None:
-                best = self._best.get(seed, {"value": value})
-                best = {**snapshot, "value": value, "doubt": findings.doubt} if value >= best["value"] else best
-                self._best[seed] = best | {"latest": value}
+            value = findings.merit
+            if self._keeps_best and value is not None and value >= self._best.get(seed, {}).get("value", value):
+                self._best[seed] = {**snapshot, "value": value}
             if place == 0:  # one picture per evaluation, however many seeds
                 self._draw("maze/training", model.policy(seed, snapshot["weights"]), findings, snapshot["updates"])
         self._pending, self._waits = {}, {}

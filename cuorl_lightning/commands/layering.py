@@ -9,6 +9,7 @@ from typing import Any
 
 from jsonargparse import Namespace
 
+from cuorl_lightning import upgrades
 from cuorl_lightning.commands.configs import Config, as_argument, is_for, joined, read_config
 from cuorl_lightning.commands.inheriting import is_online, with_parent
 from cuorl_lightning.config.presets import is_preset
@@ -51,7 +52,7 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
 
     first_rules = begun and begun["data.rules"] == 1
     result, applied = ["--data.rules=1", "--data.reward_scale=1.0"] if first_rules else [], dict[str, Any]()
-    result += ["--data.actions=continuous", "--evaluation.estimator=fitted_q"] if begun else []
+    result += ["--data.actions=continuous", as_argument({"evaluation": upgrades.EVALUATION})] if begun else []
     for each in given:
         if isinstance(each, str):
             result.append(each)
@@ -120,6 +121,9 @@ def _as_begun(config: Config, begun: dict[str, Any]) -> dict[str, Any] | None:
     model = {key.removeprefix("model."): value for key, value in begun.items() if key.startswith("model.")}
     kept = {key: value for key, value in begun.items() if key.startswith("evaluation.") or key == "updates"}
     kept |= {f"data.{name}": begun[f"data.{name}"] for name in KEPT_DATA_SETTINGS if f"data.{name}" in begun}
+    prefix = "data.curriculum."
+    if plan := {key.removeprefix(prefix): value for key, value in begun.items() if key.startswith(prefix)}:
+        kept["data.curriculum"] = {"class_path": plan.pop("class"), "init_args": plan}
     return kept | {
         "model": {"class_path": model.pop("class"), "init_args": model},
         "trainer.callbacks": begun["callbacks"],

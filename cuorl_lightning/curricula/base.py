@@ -17,6 +17,17 @@ ROWS_PER_PASS = {"cpu": 1024, "cuda": 32_768}
 
 
 @dataclass(frozen=True)
+class Survey:
+    """What a curriculum makes of the data before training. Each tensor is [episodes]."""
+
+    episodes: Episodes  # what it chooses among: the episodes, or stretches of them
+    core: Tensor
+    spare: Tensor | None = None  # weights for data outside the core that every stage draws
+    trust: Tensor | None = None  # how far a critic may pull the policy from the logged actions there; by default 1
+    note: str | None = None
+
+
+@dataclass(frozen=True)
 class Stage:
     index: int
     count: int
@@ -24,6 +35,7 @@ class Stage:
     core: Tensor  # what the curriculum's `core` gave before training
     uses: Tensor  # [seeds, episodes]: each episode's weights in earlier stages, rounded up and summed
     distance: Distance
+    spare: Tensor | None = None
 
     @torch.no_grad()
     def scores(self, quantile: float, probes: int | None = None, among: Tensor | None = None) -> Tensor:
@@ -64,6 +76,9 @@ class Curriculum(Settings):
     def core(self, episodes: Episodes) -> Tensor:
         """A mask of the episodes that training centres on. Observations are scaled to their mean and spread."""
         return torch.ones_like(episodes.returns, dtype=torch.bool)
+
+    def survey(self, episodes: Episodes) -> Survey:
+        return Survey(episodes, self.core(episodes))
 
     def select(self, stage: Stage) -> Tensor:
         """How often each episode's steps are drawn in this stage: [episodes] or [seeds, episodes], in any unit."""

@@ -1,30 +1,35 @@
-"""Our default: CUORL's selection by nearness, with reuse, growing outwards from the best returns."""
+"""Our default: CUORL's stages and nearness, growing outwards from the stretches of the log that lead furthest."""
 
 import math
 
 import torch
 from torch import Tensor
 
-from cuorl_lightning.curricula.base import Curriculum, Stage, lowest_share
+from cuorl_lightning.curricula.base import Curriculum, Stage, Survey, lowest_share
+from cuorl_lightning.curricula.outlook import Outlook, outlook
+from cuorl_lightning.curricula.return_floor import decided_by_start, highest_peak, is_sparse
 from cuorl_lightning.replay.episodes import Episodes
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Positive
 
-SPARSE_SHARE = 0.9  # of steps whose reward is the lowest or the highest value
-START_SHARE, START_F = 0.3, 3.0  # of the returns' variance that the first observation explains, and its F statistic
-BAND = 0.1  # of the range of returns: how far the floor lies under the highest peak
-FEWEST_EPISODES = 10
-UNDER_FLOOR = 0.25  # draws from under the floor, at most, per draw from above it
+BAND, LUCK = 0.1, 3.0  # the floor is under the peak by this share of the merits' range, or by so many usual surprises
+FEWEST = 40  # stretches that make a behaviour
+RUN = 0.85  # a stretch is among the best if it begins a run with this share above the floor
+LONG_WAY = 0.05  # of the best stretches: with more than this on the way to them, the start may matter
+ENOUGH = 50_000  # steps of the best behaviour, from which it needs no help
+NEIGHBOURS = 4000  # of its states, which stand for where it has been
+UNDER_FLOOR = 0.25  # draws of near stretches from under the floor, at most, per draw from above it
 
 
 class CUORL(Curriculum):
-    """Starts on the best episodes, then adds those near to the policy. Uses all data where returns say little.
+    """Finds the best behaviour in the log and starts on that, then adds what is near to the policy.
 
     Args:
-        reach: How far an episode may be, as a multiple of the usual score above the floor. 0 leaves the floor alone.
+        reach: How far a stretch may be, as a multiple of the usual score above the floor. 0 leaves the floor alone.
         nearest: The share of the steps within reach that each stage keeps. Lower it to follow one behaviour.
-        ramp: The share of the run on the best episodes alone, and between two searches under the floor.
-        quantile: β, the quantile of an episode's action distances that is its score.
-        probes: How many steps of each episode are scored.
+        ramp: The share of the run before nearness counts, and between two searches under the floor.
+        quantile: β, the quantile of a stretch's action distances that is its score.
+        probes: How many steps of each stretch are scored.
+        stretch: About how many steps are judged together.
     """
 
     needs_rewards = True
@@ -32,59 +37,108 @@ class CUORL(Curriculum):
     nearest: Positive = 1.0
     ramp: Positive = 0.2
     quantile: Fraction = 0.5
-    probes: Count = 64
+    probes: Count = 4
+    stretch: Count = 25
 
-    def core(self, episodes: Episodes) -> Tensor:
-        """The episodes above the floor."""
-        returns = episodes.gains
+    def survey(self, episodes: Episodes) -> Survey:
         if is_sparse(episodes):
-            return super().core(episodes)
-        floor = return_floor(returns, episodes.lengths)
-        lower_floors = torch.linspace(float(returns.min()), floor, 10, dtype=returns.dtype)
-        return returns >= next((low for low in lower_floors if decided_by_start(episodes, returns >= low)), floor)
+            return _everything(episodes, "its rewards are sparse, and a route may need any of it")
+        stretches = episodes.cut(self.stretch)
+        judged = outlook(stretches)
+        floor, band = _floor(stretches, judged)
+        above = judged.merit >= floor
+        best, leads_there = _begins_run(stretches, above, RUN), _begins_run(stretches, above, 0)
+        if _climbs(judged.merit, on_the_way := leads_there & ~best):
+            is_long = on_the_way.sum() > LONG_WAY * best.sum()
+            best = leads_there | bool(is_long and _is_decided_by_start(episodes, stretches, judged.merit))
+        if best.all() or judged.merit[~best].median() > floor - band:
+            return _everything(stretches, "no behaviour in it is clearly worse, given where it started")
+        steps, share = int(stretches.lengths[best].sum()), _share(stretches, best)
+        trust = min(1, max(share, (steps / ENOUGH) ** 2))
+        top = judged.merit[best].median()
+        worth = ((judged.merit - judged.lowest) / (top - judged.lowest).clamp(min=1e-9)).clamp(0, 1) * ~best
+        spare = worth * (1 - trust) / 2 * steps / stretches.lengths[~best].sum()
+        spare = spare * _is_elsewhere(stretches, best) if trust < 1 else spare
+        note = f"CUORL starts on {share:.0%} of the steps, whose rewards and next states are the best in the log."
+        if trust < 1:
+            draws = float((spare * stretches.lengths).sum())
+            note += (
+                f" {steps:,} steps are few, so it leans on imitation there, and {draws / (steps + draws):.0%} of the "
+                "draws teach what to do in states that they never reach."
+            )
+        return Survey(stretches, best, spare, torch.where(best, trust, 1.0), note)
 
     def select(self, stage: Stage) -> Tensor:
-        episodes, above, period = stage.episodes, stage.core, math.ceil(self.ramp * stage.count)
-        if self.reach == 0 or is_sparse(episodes) or decided_by_start(episodes, above):
-            return above
-        # Only the better half, because one lucky episode of a poor policy would bring all of its others near.
-        best = episodes.gains >= lowest_of_best(episodes.gains, int(above.sum()) // 2)
-        if stage.index < period:
+        stretches, best, period = stage.episodes, stage.core, math.ceil(self.ramp * stage.count)
+        if stage.spare is None:
             return best
+        if self.reach == 0 or stage.index < period:
+            return best + stage.spare
         # Scoring a million poor steps costs half a stage, so between searches only those once chosen are scored.
-        candidates = above | (stage.uses > 0) | (stage.index % period == 0)
+        candidates = (best | (stage.uses > 0) | (stage.index % period == 0)) & (stage.spare == 0)
         scores = stage.scores(self.quantile, self.probes, among=candidates.any(0))
-        usual = scores[:, above].quantile(0.75, dim=1, keepdim=True)  # that of the half which was not trained on
+        usual = scores[:, best].quantile(0.75, dim=1, keepdim=True)
         near = best | (candidates & (scores <= self.reach * usual))
-        chosen = lowest_share(scores.where(near, torch.inf), episodes.lengths, self.nearest)
-        over, under = ((episodes.lengths * (chosen & side)).sum(1, keepdim=True) for side in (above, ~above))
-        return chosen * torch.where(above, 1, (UNDER_FLOOR * over.clamp(min=1) / under).clamp(max=1))
+        chosen = lowest_share(scores.where(near, torch.inf), stretches.lengths, self.nearest)
+        over, under = ((stretches.lengths * (chosen & side)).sum(1, keepdim=True) for side in (best, ~best))
+        return chosen * torch.where(best, 1, (UNDER_FLOOR * over.clamp(min=1) / under).clamp(max=1)) + stage.spare
 
 
-def lowest_of_best(returns: Tensor, count: int = 0) -> Tensor:
-    return returns.topk(min(max(count, FEWEST_EPISODES), len(returns))).values[-1]
+def _everything(episodes: Episodes, reason: str) -> Survey:
+    return Survey(episodes, torch.ones_like(episodes.lengths, dtype=torch.bool), note=f"CUORL uses all data: {reason}.")
 
 
-def is_sparse(episodes: Episodes) -> bool:
-    return episodes.transitions.extreme_reward_share >= SPARSE_SHARE
+def _share(stretches: Episodes, mask: Tensor) -> float:
+    return float(stretches.lengths[mask].sum() / stretches.lengths.sum())
 
 
-def return_floor(returns: Tensor, lengths: Tensor) -> float:
-    """One band under the highest peak of the returns' density, which mean shift finds from the top down."""
-    band = BAND * (returns.max() - returns.quantile(0.01, interpolation="lower"))
-    centre = start = lowest_of_best(returns)
-    if band == 0:
-        return float(start)
-    for _ in range(100):
-        steps = lengths * ((returns - centre).abs() <= band)
-        centre = returns @ steps.double() / steps.sum()
-    return float(min(centre - band, start))
+def _floor(stretches: Episodes, judged: Outlook) -> tuple[float, float]:
+    """Under the highest peak in the density of merits by more than luck explains, and by how much."""
+    merit = judged.merit.double()
+    start = merit.topk(min(FEWEST, math.ceil(len(merit) / 10))).values[-1]
+    band = BAND * (start - merit.quantile(0.01, interpolation="lower"))
+    peak = highest_peak(merit, stretches.lengths, start, band)
+    surprise = judged.surprise[(merit - peak).abs() <= band]
+    luck = 1.48 * (surprise - surprise.median()).abs().median()  # a standard deviation that outliers do not move
+    margin = float(max(band, LUCK * luck))
+    return float(peak) - margin, margin
 
 
-def decided_by_start(episodes: Episodes, group: Tensor) -> bool:
-    """Whether a low return in this group comes from a hard start, so that dropping it would lose needed states."""
-    returns, inputs = episodes.gains[group], episodes.transitions.spaces.observation.size
-    total, unexplained = (returns - returns.mean()).square().sum(), episodes.advantages(group).square().sum()
-    freedom = len(returns) - 1 - inputs
-    f_statistic = (total - unexplained) / inputs * freedom / unexplained
-    return bool(freedom >= FEWEST_EPISODES and unexplained < (1 - START_SHARE) * total and f_statistic > START_F)
+def _begins_run(stretches: Episodes, above: Tensor, share: float) -> Tensor:
+    """Whether more than this share of the stretches from each one up to some later one of its episode is above."""
+    gains = above.double() - share
+    episode = torch.searchsorted(stretches.transitions.episode_starts, stretches.starts, right=True)
+    totals = gains.cumsum(0) - len(above) * episode  # so that no run reaches into the next episode
+    return totals.flip(0).cummax(0).values.flip(0) - totals + gains > 1e-3
+
+
+def _climbs(merit: Tensor, on_the_way: Tensor) -> bool:
+    """Whether the way to the best is a climb, as from a hard start. A poor operator holds a level instead."""
+    places = on_the_way.nonzero()[:, 0]
+    return float((merit[places + 1] > merit[places]).float().mean()) > 2 / 3
+
+
+def _is_decided_by_start(episodes: Episodes, stretches: Episodes, merit: Tensor) -> bool:
+    """As in a maze whose routes must be stitched together."""
+    counts = torch.searchsorted(episodes.starts, stretches.starts, right=True).bincount()[1:]
+    ranks = torch.segment_reduce(merit, "mean", lengths=counts).argsort().argsort().double()
+    return decided_by_start(episodes, ranks >= 0, ranks)
+
+
+def _is_elsewhere(stretches: Episodes, best: Tensor) -> Tensor:
+    """Whether each stretch keeps further from the best ones' states than those do from each other."""
+    transitions = stretches.transitions
+    rows, counts = stretches.spread_rows(stretches.lengths.max().item(), best)
+    every = math.ceil(len(rows) / NEIGHBOURS)
+    rows, owners = rows[::every], torch.repeat_interleave(counts)[::every]
+    known = transitions.raw_observations(rows).double()
+    centre, spread = known.mean(0), known.std(0, correction=0)
+
+    def scaled(at: Tensor) -> Tensor:
+        return ((transitions.raw_observations(at) - centre) / spread.where(spread > 0, 1.0)).float()
+
+    known = scaled(rows)
+    among_them = torch.cdist(known, known).where((owners[:, None] - owners).abs() > 2, torch.inf).amin(1)
+    probed = torch.cat([stretches.starts, stretches.starts + stretches.lengths // 2])
+    nearest = torch.cat([torch.cdist(scaled(at), known).amin(1) for at in probed.split(NEIGHBOURS)])
+    return nearest.view(2, -1).amin(0) > among_them.quantile(0.99, interpolation="lower")

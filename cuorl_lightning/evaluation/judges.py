@@ -22,9 +22,9 @@ class Findings:
     readings: dict[str, Any]
     merit: float | None = None  # what a policy is chosen by; None if these readings must not choose it
     rollouts: list[Rollout] | None = None
-    doubt: float = 0.0  # how far its merit must be over the last policy's, to be delivered in place of that
 
 
+QUICK = 4  # choices use every fourth simulated trial, which leaves most for the final verdict
 Wait = Callable[[], Findings]
 
 
@@ -36,6 +36,9 @@ class Judge(Protocol):
     def start(self, policy: Policy, seed: int, updates: int, wanted: Collection[str]) -> Wait:
         """Readings during training. A costly metric may be left out unless it is wanted."""
 
+    def upholds(self, best: Policy, last: Policy, seed: int) -> bool:
+        """Whether the policy with the best reading is to be delivered in place of the last one."""
+
     def start_final(self, delivered: Policy, last: Policy | None, seed: int) -> Wait:
         """The entries of a seed's row in results.json. `last` is None if it is the delivered policy."""
 
@@ -46,6 +49,7 @@ class ByRollouts:
     logged: Episodes
     episodes: int
     final_episodes: int
+    play_off: int
 
     @property
     def metrics(self) -> list[str]:
@@ -60,6 +64,16 @@ class ByRollouts:
             return Findings({"score": score}, score, rollouts)
 
         return findings
+
+    def upholds(self, best: Policy, last: Policy, seed: int) -> bool:
+        """The best of many short evaluations is often just the luckiest."""
+        if not self.play_off:
+            return True
+        waits = [
+            start_rollouts(each, self.task, episode_seeds("play-off", seed, self.play_off)) for each in (best, last)
+        ]
+        of_best, of_last = (self.task.score(returns_of(wait())).mean() for wait in waits)
+        return bool(of_best > of_last)
 
     def start_final(self, delivered: Policy, last: Policy | None, seed: int) -> Wait:
         seeds = episode_seeds("fresh", seed, self.final_episodes)
@@ -108,6 +122,9 @@ class FromData:
 
         return findings
 
+    def upholds(self, best: Policy, last: Policy, seed: int) -> bool:
+        return True
+
     def estimate(self, policy: Policy, seed: int) -> Findings:
         return Findings({})
 
@@ -139,8 +156,12 @@ class BySimulator(Estimating):
     def estimate(self, policy: Policy, seed: int) -> Findings:
         if not self.simulator.check.passed:  # so nothing is chosen or stopped by it
             return Findings({})
-        verdict = self.simulator.verdict(policy, every=4)  # quick, and leaves most trials for the final verdict
-        return Findings({"estimated_value": verdict.estimated_value}, verdict.merit, doubt=verdict.merit - verdict.estimated_low)
+        verdict = self.simulator.verdict(policy, QUICK)
+        return Findings({"estimated_value": verdict.estimated_value}, verdict.merit)
+
+    def upholds(self, best: Policy, last: Policy, seed: int) -> bool:
+        """Between close policies, the simulator's order is no better than that of training."""
+        return self.simulator.verdict(best, QUICK).estimated_low > self.simulator.verdict(last, QUICK).merit
 
     def final_estimate(self, policy: Policy, seed: int) -> dict[str, Any]:
         return asdict(self.simulator.verdict(policy))

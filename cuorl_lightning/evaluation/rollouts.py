@@ -22,7 +22,7 @@ from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.system import workers
 
 LARGEST_GROUP = 25
-Purpose = Literal["selection", "fresh", "evaluate", "tune"]
+Purpose = Literal["selection", "play-off", "fresh", "evaluate", "tune"]
 
 
 @dataclass(frozen=True)

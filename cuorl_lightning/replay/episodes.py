@@ -14,7 +14,9 @@ RIDGE = 1e-6  # makes the fit solvable when columns are constant or repeat
 class Episodes:
     """`returns` are as logged. `gains` leave out the rewards' offset, which only counts an episode's length."""
 
-    def __init__(self, transitions: Transitions, chosen: np.ndarray, borders: np.ndarray | None = None) -> None:
+    def __init__(
+        self, transitions: Transitions, chosen: np.ndarray | Tensor, borders: np.ndarray | Tensor | None = None
+    ) -> None:
         """`chosen` numbers the pieces between `borders`, by default the episodes. Each has its episode's return."""
         self.transitions, device = transitions, transitions.device
         edges = transitions.episode_starts if borders is None else torch.as_tensor(borders, device=device)
@@ -28,9 +30,16 @@ class Episodes:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def advantages(self, among: Tensor | slice = slice(None)) -> Tensor:
-        """Each gain, less a linear fit on the episode's first observation."""
-        first, gains = self.transitions.raw_observations(self.starts[among]).double(), self.gains[among]
+    def cut(self, steps: int) -> "Episodes":
+        """Each in equal stretches of about so many steps."""
+        starts, _ = self._evenly(((self.lengths + steps // 2) // steps).clamp(min=1))
+        borders = torch.cat([starts, self.starts + self.lengths]).unique()
+        return Episodes(self.transitions, torch.searchsorted(borders, starts), borders)
+
+    def advantages(self, among: Tensor | slice = slice(None), gains: Tensor | None = None) -> Tensor:
+        """Each gain, or other figure, less a linear fit on the episode's first observation."""
+        first = self.transitions.raw_observations(self.starts[among]).double()
+        gains = (self.gains if gains is None else gains)[among]
         first = first - first[:1]  # so that a constant column is exactly 0
         first, centred = first - first.mean(0), gains - gains.mean()
         spread = first.square().mean(0).sqrt()
@@ -40,7 +49,9 @@ class Episodes:
 
     def spread_rows(self, most: int, among: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Up to `most` evenly spaced rows of each episode, in order, and how many each episode gave."""
-        counts = self.lengths.clamp(max=most) * (1 if among is None else among)
+        return self._evenly(self.lengths.clamp(max=most) * (1 if among is None else among))
+
+    def _evenly(self, counts: Tensor) -> tuple[Tensor, Tensor]:
         episode = torch.repeat_interleave(counts)
         place = torch.arange(len(episode), device=counts.device) - (counts.cumsum(0) - counts)[episode]
         return self.starts[episode] + place * self.lengths[episode] // counts[episode], counts

@@ -62,6 +62,19 @@ def following_observation(draw: Draw) -> None:
 
 
 @dataclass(frozen=True)
+class Trust:
+    """`trust` is a curriculum's figure for the stretch of the log that each row is in, and 1 for any other data."""
+
+    log: Transitions
+    starts: Tensor
+    values: Tensor
+
+    def __call__(self, draw: Draw) -> None:
+        trust = take(self.values, (torch.searchsorted(self.starts, draw.rows, right=True) - 1).clamp(min=0))
+        draw.columns["trust"] = trust if draw.transitions is self.log else torch.ones_like(trust)
+
+
+@dataclass(frozen=True)
 class Return:
     """`return` is the discounted reward that followed in the episode."""
 

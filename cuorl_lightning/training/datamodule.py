@@ -12,7 +12,7 @@ from lightning import LightningDataModule
 from torch import Tensor
 
 from cuorl_lightning import sources
-from cuorl_lightning.curricula import Curriculum, Stage
+from cuorl_lightning.curricula import CUORL, Curriculum, ReturnFloor, Stage
 from cuorl_lightning.curricula.base import Distance
 from cuorl_lightning.data import Dataset
 from cuorl_lightning.data.options import READING, ActionKind, FailedReadings
@@ -25,6 +25,7 @@ from cuorl_lightning.policy import Policy
 from cuorl_lightning.replay import Episodes, Replay, Transform, Transitions, holdout
 from cuorl_lightning.replay.replay import block_sizes
 from cuorl_lightning.replay.rewards import RewardFactor, RewardScale, reward_scale
+from cuorl_lightning.replay.transforms import Trust
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Settings
 from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.spaces.history import MaxMove
@@ -145,12 +146,17 @@ class OfflineData(Settings, LightningDataModule):
         """Once any checkpoint has had its say."""
         if (rewards := self.transitions.reward_scale)[:2] != (1, 0):
             say(f"Training on the reward {rewards}.")
+        if self._survey.note:
+            say(self._survey.note)
         if self.rules == 1:
             say("Reading by the rules of release 0.4.0, which find no failed readings. For a new run, set rules to 2.")
 
     def serve(self, request: Request) -> None:
         self._request = request
-        self.replay = Replay(self.episodes, request.seeds, self.batch_size, request.transforms, request.noise_shape)
+        trust, transforms = self._survey.trust, list(request.transforms)
+        if trust is not None and trust.min() < 1:
+            transforms.append(Trust(self.transitions, self.episodes.starts, trust))
+        self.replay = Replay(self.episodes, request.seeds, self.batch_size, transforms, request.noise_shape)
         updates, steps = request.updates, request.online_steps
         self._offline_stages = min(self.plan.stage_count(self.stages, self.episodes), updates)
         self._borders = [0, *_stage_ends(0, updates, self._offline_stages), *_stage_ends(updates, steps, self.stages)]
@@ -172,7 +178,15 @@ class OfflineData(Settings, LightningDataModule):
 
     def draw(self, sizes: list[int]) -> Iterator[Block]:
         """Re-scores the episodes, then yields this stage's blocks. Online, the logged half is the curriculum's core."""
-        stage = Stage(self.stage, self._offline_stages, self.episodes, self._core, self.uses, self._request.distance)
+        stage = Stage(
+            self.stage,
+            self._offline_stages,
+            self.episodes,
+            self._core,
+            self.uses,
+            self._request.distance,
+            self._survey.spare,
+        )
         steps = self._borders[self.stage] - self._request.updates  # online, so far
         self._episode_weights = (self.plan.select(stage) if steps < 0 else self._core).double().expand_as(self.uses)
         for block in self.replay.blocks(sizes, self._episode_weights, rank(), self.stage + self.earlier_updates):
@@ -199,7 +213,8 @@ class OfflineData(Settings, LightningDataModule):
 
     def stored(self) -> dict[str, Any]:
         played = self.online and self.online.stored()
-        scaling = {"spaces": self.spaces.stored(), "rewards": tuple(self.transitions.reward_scale)}
+        scaling: dict[str, Any] = {"spaces": self.spaces.stored(), "rewards": tuple(self.transitions.reward_scale)}
+        scaling["by_returns"] = isinstance(self.plan, ReturnFloor)
         return {"stage": self.stage, "uses": self.uses, "rules": self.rules, "online": played, **scaling}
 
     def restore(self, stored: dict[str, Any]) -> None:
@@ -208,6 +223,9 @@ class OfflineData(Settings, LightningDataModule):
             self.rules = stored["rules"]
             for cached in ("dataset", "task", "fingerprint"):
                 vars(self).pop(cached, None)
+        if stored.get("by_returns") and type(self.plan) is CUORL:  # which then was what ReturnFloor is
+            shared = {name: getattr(self.plan, name) for name in ("reach", "nearest", "ramp", "quantile")}
+            self.plan = self.curriculum = ReturnFloor(**shared)
         self.stage, self.uses, self._played = stored["stage"], stored["uses"], stored.get("online")
         self.follow(stored, widen=False)
 
@@ -230,6 +248,7 @@ class OfflineData(Settings, LightningDataModule):
             "online",
             "replay",
             "episodes",
+            "_survey",
             "held_out",
             "transitions",
         ):  # so that a device never holds two copies
@@ -239,11 +258,12 @@ class OfflineData(Settings, LightningDataModule):
             self.transitions.require_rewards(type(self.plan).__name__)
         split = holdout.split if self.rules > 1 else holdout.by_episode
         borders, training, held_out = split(data.episode_starts, 0 if self.task else self.holdout)
-        self.episodes, self.held_out = (Episodes(self.transitions, each, borders) for each in (training, held_out))
-        self._core = self.plan.core(self.episodes)
-        counted = np.repeat(
-            ~np.isin(np.arange(len(borders) - 1), training[~self._core.cpu().numpy()]), np.diff(borders)
-        )
+        episodes, self.held_out = (Episodes(self.transitions, each, borders) for each in (training, held_out))
+        self._survey = self.plan.survey(episodes)
+        self.episodes, self._core = self._survey.episodes, self._survey.core
+        left_out = self.episodes.spread_rows(len(data), ~self._core)[0].cpu().numpy()
+        counted = np.ones(len(data), bool)
+        counted[left_out] = False
         self.spaces = spaces or Spaces.of(data, self.normalise_observations, counted, self.history, self.max_move)
         self.transitions.rescale(self.spaces)
 

@@ -14,6 +14,7 @@ import numpy as np
 from policies import NAMES, OUTPUT, reading
 
 from cuorl_lightning import OfflineData, Policy
+from cuorl_lightning.evaluation.judges import QUICK
 from cuorl_lightning.simulator import Simulator
 
 
@@ -22,7 +23,7 @@ def judged(name: str, shared: Path) -> list[dict]:
     simulator = Simulator(data.dataset, data.history)
     for label, truth in json.loads((OUTPUT / name / "truth.json").read_text()).items():
         policy = Policy.load(OUTPUT / name / f"{label}.pt")
-        verdict, quick = simulator.verdict(policy), simulator.verdict(policy, every=4)
+        verdict, quick = simulator.verdict(policy), simulator.verdict(policy, QUICK)
         rows.append({"policy": label, "truth": truth, "merit": verdict.merit} | asdict(verdict))
         rows[-1] |= {"quick_merit": quick.merit, "quick_low": quick.estimated_low}
     return rows

@@ -1,0 +1,105 @@
+"""The default curriculum, on a cart whose speed follows its throttle and is its reward."""
+
+import numpy as np
+import pytest
+import torch
+
+from cuorl_lightning import from_arrays
+from cuorl_lightning.curricula import CUORL, Stage
+from cuorl_lightning.replay import Episodes, Transitions
+from cuorl_lightning.spaces import Spaces
+from tests import toy
+
+GOOD, POOR = 1.0, 0.5
+
+
+def drive(throttles, ends, unit=1.0, offset=0.0):
+    """One throttle per step. The cart restarts every 400 steps, and `ends` cuts the log further."""
+    rng, speeds = np.random.default_rng(0), np.zeros((2, len(throttles)))
+    actions, speed = throttles + rng.normal(0, 0.05, len(throttles)), 0.0
+    for step, action in enumerate(actions):
+        speed = speed if step % 400 else 0.0
+        speeds[:, step] = speed, (speed := speed + 0.1 * (action - speed))
+    truncated = ends | (np.arange(len(actions)) % 400 == 399)
+    states, following = speeds[..., None]
+    return from_arrays(
+        states, actions[:, None], unit * speeds[1] + offset, next_observations=following, truncated=truncated
+    )
+
+
+def survey_of(data):
+    return CUORL().survey(Episodes(Transitions(data, Spaces.of(data)), np.arange(len(data.episode_returns))))
+
+
+def by_row(survey, values):
+    return np.repeat(values.numpy(), survey.episodes.lengths.numpy())
+
+
+def mix(kind):
+    rng, steps = np.random.default_rng(1), 24_000
+    run = 200 if kind == "handover" else 400
+    is_good = np.repeat(rng.random(steps // run) < 0.4, run) if kind != "few" else np.arange(steps) < 1200
+    return is_good, rng.random(steps) < (1 / 100 if kind == "pieces" else 0)
+
+
+@pytest.mark.parametrize("kind", ["whole", "few", "pieces", "handover"])
+def test_it_finds_the_good_behaviour(kind):
+    is_good, ends = mix(kind)
+    survey = survey_of(drive(np.where(is_good, GOOD, POOR), ends))
+    best = by_row(survey, survey.core)
+    assert best[is_good].mean() > 0.85 and is_good[best].mean() > 0.85
+
+
+def test_the_rewards_unit_and_offset_change_nothing():
+    is_good, ends = mix("pieces")
+    first, second = (survey_of(drive(np.where(is_good, GOOD, POOR), ends, *each)) for each in ((1, 0), (1000, -5e4)))
+    assert (first.core == second.core).float().mean() > 0.99
+
+
+def test_scarce_good_data_is_imitated_and_the_rest_fills_in():
+    is_good, ends = mix("few")
+    data = drive(np.where(is_good, GOOD, POOR), ends)
+    survey = survey_of(data)
+    assert survey.trust[survey.core].max() < 0.1 and (survey.trust[~survey.core] == 1).all()
+    assert not survey.spare[survey.core].any() and "are few" in survey.note
+
+    model = toy.train(toy.make("td3bc"), CUORL(), source=data)
+    batch = toy.block_of(model, torch.tensor([[[5, len(data) - 1]]]))
+    assert batch["trust"].flatten().tolist() == pytest.approx([float(survey.trust.min()), 1])
+
+
+def test_nearness_brings_in_what_each_seed_would_do_itself():
+    is_good, ends = mix("whole")
+    survey = survey_of(drive(np.where(is_good, GOOD, POOR), ends))
+    transitions = survey.episodes.transitions
+    own = transitions.spaces.action.scaled(torch.tensor([[[GOOD]], [[POOR]]]))
+    uses, spare = torch.zeros(2, len(survey.core), dtype=torch.int32), torch.zeros(len(survey.core))
+
+    def chosen(index):
+        stage = Stage(index, 10, survey.episodes, survey.core, uses, lambda _, a: (a - own).norm(dim=-1), spare)
+        return CUORL().select(stage)
+
+    assert (chosen(0) == survey.core).all()
+    far, near = chosen(2)[:, ~survey.core]
+    assert (far > 0).float().mean() < 0.05 and near.min() > 0
+    assert float(near.sum()) == pytest.approx(0.25 * int(survey.core.sum()), rel=0.05)
+
+
+def test_it_keeps_everything_where_the_start_decides():
+    """Short walks along a corridor, which pays more towards its end and has to be stitched together."""
+    rng = np.random.default_rng(0)
+    places = (rng.uniform(0, 10, (200, 1)) + 0.01 * np.arange(151)).clip(max=10)
+    states, following = places[:, :-1].reshape(-1, 1), places[:, 1:].reshape(-1, 1)
+    episode = np.arange(len(states)) // 150
+    actions = rng.normal(size=states.shape)
+    for rewards in (following[:, 0], 1.0 * (following[:, 0] == 10)):
+        survey = survey_of(from_arrays(states, actions, rewards, next_observations=following, episode=episode))
+        assert survey.core.all() and "uses all data" in survey.note
+
+
+def test_stretches_cover_their_episodes_and_no_others():
+    data = drive(np.ones(1200), np.arange(1200) == 6)
+    stretches = Episodes(Transitions(data, Spaces.of(data)), np.array([0, 1, 3])).cut(25)
+    rows, _ = stretches.spread_rows(100)
+    assert rows.tolist() == [*range(400), *range(800, 1200)]
+    assert stretches.lengths[0] == 7 and set(stretches.lengths[1:].tolist()) == {24, 25}
