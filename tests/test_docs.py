@@ -4,11 +4,13 @@ import json
 import re
 import shlex
 from contextlib import redirect_stdout
+from unittest.mock import patch
 
 import pytest
 
 from cuorl_lightning.cli import main
 from cuorl_lightning.commands.fit import FitCLI
+from cuorl_lightning.sweep.candidates import Candidate
 from cuorl_lightning.sweep.grid import read_sweep
 from tests import toy
 from tests.toy import REAL, ROOT
@@ -22,7 +24,11 @@ def examples(page):
 
 def run_command(line):
     _, *arguments = shlex.split(line)
-    main([*arguments, *(SHORT if arguments[0] == "fit" else [])])
+    if arguments[0] != "tune":
+        return main([*arguments, *(SHORT if arguments[0] == "fit" else [])])
+    few = [Candidate("td3bc", "td3bc", [("model.compiled", False)])]
+    with patch("cuorl_lightning.sweep.candidates.for_amounts", lambda *_: few), toy.cells_in_this_process():
+        return main([*arguments, *(each for each in SHORT if "model" not in each)])
 
 
 @pytest.mark.skipif(not REAL.is_dir(), reason="the real dataset files are not in ../shared")

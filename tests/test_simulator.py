@@ -98,7 +98,7 @@ def test_the_baseline_limits_the_logs_value_and_survives_a_mix(loop_file):
     verdict = Simulator(data).verdict(policy_of(data, controller(1.0)), every=20)
     assert verdict.logged_value == pytest.approx(data.rewards[automatic].mean(), rel=0.01)
     assert verdict.logged_value > 0.95 * data.rewards.mean()
-    with pytest.raises(UserError, match=r"baseline.*no row.*AUTO"):
+    with pytest.raises(UserError, match=r"No row.*baseline"):
         sources.load(loop_file, **READING, baseline="mode = 'CAS'")
 
 
@@ -126,6 +126,22 @@ def test_a_fall_ends_the_episode(full_length):
     learned = Simulator(data)
     values = [learned.verdict(policy_of(data, lambda seen, v=v: v + 0 * seen)).estimated_value for v in (0.06, 0.15)]
     assert values == pytest.approx([17, 7], abs=1.5)
+
+
+def test_episodes_of_any_length_are_tried_from_their_starts(full_length):
+    """Else a slow policy would be spared the way to the origin that the log had to go."""
+    log = toy.log(120, 0)
+    kept = np.arange(len(log["rewards"])) % toy.STEPS < 6 + log["episode"] % 7
+    data = from_arrays(**{name: column[kept] for name, column in log.items()})
+    verdict = Simulator(data).verdict(policy_of(data, lambda seen: (-10 * seen).clamp(-1, 1)))
+    assert verdict.unit == "episode" and verdict.estimated_value < 1.5 * verdict.logged_value < 0
+
+
+def test_a_logged_cost_is_learned_and_not_replayed(tmp_path, full_length):
+    rows = (row | {"cost": abs(row["op"]), "done": row["t"] == 19_990} for row in run_loop(1, 2000, dither=0.4))
+    data = sources.load(write_log(tmp_path / "cost.csv", rows), **READING | {"reward": "-cost"})
+    verdict = Simulator(data).verdict(policy_of(data, lambda seen: 0.1 + 0 * seen[..., :1]), every=10)
+    assert verdict.unit == "step" and verdict.estimated_value == pytest.approx(-0.1, abs=0.12)
 
 
 def test_noise_fails_the_check():

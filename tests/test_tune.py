@@ -20,22 +20,10 @@ TRIED = [
 
 @pytest.fixture
 def started(monkeypatch):
-    """Runs the cells in this process, to spare their imports."""
-    cells = []
-
-    def run_locally(pending, jobs):
-        for cell in pending:
-            cells.append(cell)
-            try:
-                main(cell.arguments)
-                yield cell, None
-            except SystemExit as error:
-                yield cell, str(error)
-
-    monkeypatch.setattr("cuorl_lightning.sweep.running.run_locally", run_locally)
     monkeypatch.setattr(candidates, "for_amounts", lambda *_: list(TRIED))
     monkeypatch.setattr(tune, "FINALISTS", 1)
-    return cells
+    with toy.cells_in_this_process() as cells:
+        yield cells
 
 
 @pytest.mark.parametrize("env", [toy.ENV, "none"])

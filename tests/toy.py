@@ -2,7 +2,9 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import gymnasium as gym
 import numpy as np
@@ -209,6 +211,24 @@ def fit_arguments(source, run_dir, *more, config="td3bc"):
             *more,
         ),
     ]
+
+
+@contextmanager
+def cells_in_this_process():
+    """Spares a sweep's cells their imports, and lists those that were started."""
+    started = []
+
+    def run_locally(cells, jobs):
+        for cell in cells:
+            started.append(cell)
+            try:
+                main(cell.arguments)
+                yield cell, None
+            except SystemExit as error:
+                yield cell, str(error)
+
+    with patch("cuorl_lightning.sweep.running.run_locally", run_locally):
+        yield started
 
 
 def command(*arguments):

@@ -86,7 +86,15 @@ def _verdicts(
     if not source and "arrays" in results["dataset"]["sources"]:
         raise UserError(f"{folder.path} was trained on arrays. Name logs with --source, or an environment with --env.")
     settings |= {"source": source or results["dataset"]["sources"]} | ({"baseline": baseline} if baseline else {})
-    data = aligned(sources.load(**settings), policy.spaces)
+    try:
+        data = sources.load(**settings)
+    except UserError as error:
+        raise UserError(
+            f"{error}{'' if source else ' Name the logs with --source, or an environment with --env.'}"
+        ) from error
+    if not source and data.fingerprint() != results["dataset"]["fingerprint"]:
+        raise UserError("The run's data has changed since it was trained. To use it as it is, name it with --source.")
+    data = aligned(data, policy.spaces)
     if policy.agent.takes_goal or not data.rewarded:
         raise UserError("A verdict needs rewards, and a policy that takes no goal. Name an environment with --env.")
     with redirect_stdout(sys.stderr):  # which keeps --json clean

@@ -41,8 +41,8 @@ def _is_mixed_quality(data: Dataset) -> bool:
     if len(np.unique(data.episode_sources)) > 1:
         return True
     centred = np.sort(data.episode_returns - data.episode_returns.mean())
-    is_one_run = any(account.period for account in data.accounts)  # whose returns only tell how long a stretch is
-    if is_one_run or len(centred) < 10 or centred.std() <= 0.1 * abs(data.episode_returns.mean()):
+    # A running process's returns only tell how long a stretch is.
+    if data.runs_on or len(centred) < 10 or centred.std() <= 0.1 * abs(data.episode_returns.mean()):
         return False
     below = np.arange(1, len(centred))
     between_groups = np.cumsum(centred)[:-1] ** 2 / (below * below[::-1])

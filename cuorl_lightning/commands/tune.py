@@ -64,9 +64,10 @@ def tune(arguments: list[str]) -> None:
     folder.path.mkdir(parents=True, exist_ok=True)
     with locked(folder):
         if not folder.results.exists():
-            rows, pick = tuning.run(folder.path / "candidates", lambda cells: run_cells(cells, own.jobs, own.address))
-            record = {"identity": tuning.default.identity, "pick": pick.method, "candidates": rows}
-            write_json(folder.tuning, {"format_version": FORMAT_VERSION} | record)
+            start = {"format_version": FORMAT_VERSION, "identity": tuning.default.identity}
+            write_json(folder.tuning, start)
+            rows, pick = tuning.run(folder.candidates, lambda cells: run_cells(cells, own.jobs, own.address))
+            write_json(folder.tuning, start | {"pick": pick.method, "candidates": rows})
             _adopt(RunFolder(pick.folder), folder)
         table = as_markdown([_table(read_versioned(folder.tuning))], [])
         folder.tuning.with_suffix(".md").write_text(table, encoding="utf-8")
@@ -87,13 +88,14 @@ class Tuning:
             raise UserError(f"tune chooses the method and trains it anew, so leave out presets and {refused[0]}.")
         if "data.source" not in names and not from_configs(self.configs).get("source"):
             raise UserError("Name the data with --data.source, or give a --config that has it.")
-        self.default = FitCLI(["--config=td3bc", *self.arguments])
+        in_order = sorted(self.arguments, key=lambda word: not word.startswith("--config="))  # as in a cell
+        self.default = FitCLI(["--config=td3bc", *in_order])
         if self.default.datamodule.dataset.discrete:
-            self.default = FitCLI(["--config=iql", *self.arguments])
+            self.default = FitCLI(["--config=iql", *in_order])
         self.data = self.default.datamodule
         if not self.data.dataset.rewarded:
             raise UserError("tune needs rewards to compare policies by. To imitate the data, use `fit --config bc`.")
-        is_process = self.data.task is None and any(account.period for account in self.data.dataset.accounts)
+        is_process = self.data.task is None and self.data.dataset.runs_on
         self.histories, model = candidates.histories(self.data.history, is_process), self.default.model
         self.candidates = (
             candidates.for_choices(model.temperature)
@@ -155,7 +157,8 @@ class Tuning:
 
 def _require_free(folder: RunFolder, identity: dict[str, Any]) -> None:
     if folder.tuning.exists():
-        if read_versioned(folder.tuning).get("identity") != identity:
+        has_progress = folder.has_progress or any(folder.candidates.rglob(folder.checkpoint.name))
+        if has_progress and read_versioned(folder.tuning).get("identity") != identity:
             raise UserError(f"{folder.path} was tuned with other data or settings. Choose another --run_dir.")
     elif folder.has_outputs or folder.identity.exists() or folder.tuning.with_suffix(".md").exists():
         raise UserError(f"{folder.path} holds files that tune would overwrite. Choose another --run_dir.")

@@ -55,10 +55,7 @@ class CUORL(Curriculum):
             return _everything(stretches, "no behaviour in it is clearly worse, given where it started")
         steps, share = int(stretches.lengths[best].sum()), _share(stretches, best)
         trust = min(1, max(share, (steps / ENOUGH) ** 2))
-        top = judged.merit[best].median()
-        worth = ((judged.merit - judged.lowest) / (top - judged.lowest).clamp(min=1e-9)).clamp(0, 1) * ~best
-        spare = worth * (1 - trust) / 2 * steps / stretches.lengths[~best].sum()
-        spare = spare * _is_elsewhere(stretches, best) if trust < 1 else spare
+        spare = _spare(stretches, judged, best) * (1 - trust) if trust < 1 else torch.zeros_like(judged.merit)
         note = f"CUORL starts on {share:.0%} of the steps, whose rewards and next states are the best in the log."
         if trust < 1:
             draws = float((spare * stretches.lengths).sum())
@@ -123,6 +120,15 @@ def _is_decided_by_start(episodes: Episodes, stretches: Episodes, merit: Tensor)
     counts = torch.searchsorted(episodes.starts, stretches.starts, right=True).bincount()[1:]
     ranks = torch.segment_reduce(merit, "mean", lengths=counts).argsort().argsort().double()
     return decided_by_start(episodes, ranks >= 0, ranks)
+
+
+def _spare(stretches: Episodes, judged: Outlook, best: Tensor) -> Tensor:
+    """Weights for what a policy can fall back on: by merit, and together at most half of the best stretches' weight."""
+    transitions, lengths = stretches.transitions, stretches.lengths
+    fails = transitions.terminated[transitions.episode_bounds(stretches.starts)[1] - 1]  # to follow it is no recovery
+    worth = (judged.merit - judged.lowest) / (judged.merit[best].median() - judged.lowest).clamp(min=1e-9)
+    usable = ~best & ~fails & _is_elsewhere(stretches, best)
+    return usable * worth.clamp(0, 1) * lengths[best].sum() / (2 * lengths[~best].sum())
 
 
 def _is_elsewhere(stretches: Episodes, best: Tensor) -> Tensor:

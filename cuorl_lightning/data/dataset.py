@@ -74,6 +74,11 @@ class Dataset:
         return mask
 
     @property
+    def runs_on(self) -> bool:
+        """Whether it is a running process's log, whose episodes only gaps divide."""
+        return any(account.period for account in self.accounts)
+
+    @property
     def episode_terminated(self) -> np.ndarray:
         """Whether each episode's last row is terminal."""
         return np.asarray(self.terminated[self.episode_starts[1:] - 1])

@@ -49,7 +49,7 @@ def find_runs(paths: Sequence[Path]) -> tuple[list[Run], list[str]]:
     for path in paths:
         if path.is_dir():
             files = sorted(file for name in ("results.json", "run.json") for file in path.rglob(name))
-            tried = [file.with_name("candidates") for file in path.rglob("tuning.json")]  # only a pick counts
+            tried = [RunFolder(file.parent).candidates for file in path.rglob("tuning.json")]  # only a pick counts
             files = [file for file in files if not any(map(file.is_relative_to, tried))]
             folders = dict.fromkeys(RunFolder(file.parent) for file in files if file.parent.suffix != ".partial")
             files = [folder.results for folder in folders if folder.results.exists()]

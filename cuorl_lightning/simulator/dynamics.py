@@ -32,23 +32,32 @@ class Dynamics(Learner):
     def __init__(self, record: Record, updates: int) -> None:
         super().__init__()
         blueprint = Blueprint(range(MEMBERS), record.transitions.spaces)
+        causes, effects = record.causes(*record.pasts(record.sample[:1])).shape[1], record.size + 1
+        shapes = (1, causes), (1, causes), (1, effects), (1, effects), (causes, effects)
+        self.centre, self.spread, self.offset, self.unit, self.linear = (
+            blueprint.fixed(torch.ones(each)) for each in shapes
+        )
+        self.rest = MLP(blueprint, causes, HIDDEN, 2 * effects)
+        self.ending = MLP(blueprint, record.size, (64, 64), 1) if record.data.terminated.any() else None
+        self.optimisers = Optimisers(self, MEMBERS, updates)
+
+    @torch.no_grad()
+    def fit_linear(self, record: Record) -> None:
         rows = record.sample[take(record.transitions.has_next, record.sample)]
         rows = rows if len(rows) else record.sample
         causes, effects = record.causes(*record.pasts(rows)), record.effects(rows)
         centre, spread = causes.mean(0), causes.std(0, correction=0)
         spread = spread.where(spread > 1e-6, 1.0)
         causes, offset = (causes - centre) / spread, effects.mean(0)
-        # Each member fits without another stretch of time, so that their spread shows what the log leaves open.
+        # Each member fits without other stretches of time, so that their spread shows what the log leaves open.
         part = torch.arange(len(rows)) * 10 * MEMBERS // len(rows) % MEMBERS
-        kept = [(part != member) | (len(rows) < MEMBERS) for member in range(MEMBERS)]
-        linear = torch.stack([least_squares(causes[each], effects[each] - offset) for each in kept])
-        unit = (effects - offset - causes @ linear[0]).abs().mean(0).clamp(min=1e-6)
-        fixed = (blueprint.fixed(each[None]) for each in (centre, spread, offset, unit))
-        self.centre, self.spread, self.offset, self.unit = fixed
-        self.linear = torch.nn.Parameter(linear, requires_grad=False)
-        self.rest = MLP(blueprint, causes.shape[1], HIDDEN, 2 * effects.shape[1])
-        self.ending = MLP(blueprint, record.size, (64, 64), 1) if record.data.terminated.any() else None
-        self.optimisers = Optimisers(self, MEMBERS, updates)
+        kept = [(part != member) | (len(rows) < 10 * MEMBERS) for member in range(MEMBERS)]
+        self.linear.copy_(torch.stack([least_squares(causes[each], effects[each] - offset) for each in kept]))
+        unit = (effects - offset - causes @ self.linear[0]).abs().mean(0).clamp(min=1e-6)
+        for fixed, values in zip(
+            (self.centre, self.spread, self.offset, self.unit), (centre, spread, offset, unit), strict=True
+        ):
+            fixed.copy_(values)
 
     def forward(self, causes: Tensor) -> tuple[Tensor, Tensor]:
         """Each effect, and the mean size of its error."""
@@ -78,6 +87,7 @@ class Dynamics(Learner):
 
 
 def fit(dynamics: Dynamics, record: Record, updates: int, device: torch.device, compiled: bool) -> None:
+    dynamics.fit_linear(record)
     engine = Engine(dynamics.to(device), compile=compiled and updates >= WORTH_COMPILING)
     generator = stream(0, "simulator", rank())
     for size in block_sizes(updates, BLOCK):

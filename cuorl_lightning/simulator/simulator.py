@@ -22,7 +22,7 @@ from cuorl_lightning.system.messages import say
 from cuorl_lightning.system.storage import cache_dir, cache_entry
 
 CACHE_VERSION = 1
-PAST = 16  # steps, for a running process
+PAST, WIDEST = 16, 600  # steps that the model sees of a running process, as far as they hold no more numbers than this
 ROWS_PER_UPDATE, FEWEST_UPDATES, MOST_UPDATES = 10, 300, 12_000
 PROBE_EVERY, WINDOW = 5, 10  # steps between two looks at the members' disagreement, and looks that are averaged
 NOISY = 2.5, 5.0  # a column's error over the members' disagreement: from all the model's fault to all the plant's
@@ -35,8 +35,8 @@ class Simulator:
         self, data: Dataset, history: int = 0, device: torch.device | str = "cpu", compiled: bool = True
     ) -> None:
         """`history` is the most past steps that a policy will see."""
-        has_past = history or data.reward_formula or any(account.period for account in data.accounts)
-        self.record = Record(data, max(PAST, history) if has_past else 0)
+        has_past = history or data.reward_formula or data.runs_on
+        self.record = Record(data, max(history, min(PAST, WIDEST // data.states.shape[1]), 1) if has_past else 0)
         self.dynamics = _learned(self.record, torch.device(device), compiled).requires_grad_(False)
         self.check, self.trials = check(self.dynamics, self.record), trials.plan(data)
 
@@ -73,7 +73,7 @@ class Simulator:
             lives.append(alive)
             if step % PROBE_EVERY == 0:
                 doubts.append(self._disagreement(causes.flatten(0, 1)).unflatten(0, shape))
-            if dynamics.ending:
+            if self.trials.can_end:
                 alive = alive * (-dynamics.end_logit(following)).sigmoid()
                 if alive.max() < 1e-3:
                     break

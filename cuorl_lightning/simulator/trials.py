@@ -32,11 +32,10 @@ class Trials:
 
 
 def plan(data: Dataset) -> Trials:
-    """Reward per episode where episodes end by themselves or at one time limit, and else reward per step."""
+    """Reward per step for a process that runs on, and else per episode."""
     lengths = data.episode_lengths
     counted = np.ones(len(data), bool) if data.baseline is None else data.baseline
-    is_limited = lengths.max() <= LONGEST and len(lengths) > 1 and np.median(lengths) == lengths.max()
-    if data.terminated.any() or (is_limited and data.baseline is None):
+    if not data.runs_on and lengths[lengths > LONGEST].sum() < len(data) / 2:
         return _episodes(data, counted)
     steps = min(RUNNING, len(data))
     starts = spread_evenly(torch.arange(len(data) - steps + 1), STEPS // RUNNING)
@@ -61,8 +60,9 @@ def _episodes(data: Dataset, counted: np.ndarray) -> Trials:
     limits = np.where(until_end <= lengths, longest, np.minimum(lengths, longest))
     before = np.append(0, np.cumsum(data.rewards, dtype=np.float64))
     logged = torch.from_numpy(before[starts + np.minimum(until_end, limits)] - before[starts])
-    among = torch.from_numpy(np.flatnonzero(np.logical_or.reduceat(counted, starts)))
-    count = max(STEPS // LONGEST, min(STEPS // longest, 500))
+    shares = np.add.reduceat(counted, starts, dtype=np.int64) / lengths
+    among = torch.from_numpy(np.flatnonzero(shares >= shares.max() / 2))
+    count = min(len(among), STEPS // longest, 500)
     chosen, steps = among[torch.arange(count) * len(among) // count], torch.arange(longest)
     first, length, limit = (torch.from_numpy(each)[chosen, None] for each in (starts, lengths, limits))
     rows, weights, as_logged = first + steps % length, (steps < limit).double(), logged[chosen] - logged[among].mean()

@@ -13,6 +13,7 @@ from cuorl_lightning.simulator.trials import Trials
 # where episodes can end, because a model that has never seen a way to fail lets the episode go on.
 LEVELS = {True: (1.5, 1.75, 3.0), False: (2.0, 4.0, math.inf)}
 MOST_LOST = 0.25  # of the steps, for a verdict
+FEWEST = 5
 Z, STUDENT = 1.645, 2.353  # for 90%; the second is for the mean of four members
 SHARED_ERROR = 0.08  # of the shortfall from the log's best rewards, for what all members get wrong alike
 
@@ -76,6 +77,8 @@ def decide(outcomes: Outcomes, trials: Trials, check: Check) -> Verdict:
     reason = None
     if not check.passed:
         reason = "the simulator fails its check on held-out data"
+    elif len(trials.logged) < FEWEST:
+        reason = f"the log has under {FEWEST} episodes to compare with"
     elif outside > MOST_LOST:
         reason = f"the policy leaves the data in {outside:.0%} of its steps"
     elif low <= logged <= high:

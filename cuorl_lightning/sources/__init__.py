@@ -45,10 +45,13 @@ def load(
     """
     options = ReadOptions(columns, observation_keys, actions, failed_readings, rules, reward, where, baseline)
     if isinstance(source, Source):
-        return _load_one(source, options)
-    # A generator, so that the mix can free each source once it has copied it.
-    folders = zip(source, _telling_folders(source), strict=True)
-    return mix((_labelled(_load_one(item, options), folder) for item, folder in folders), not options.first_rules)
+        data = _load_one(source, options)
+    else:  # a generator, so that the mix can free each source once it has copied it
+        folders = zip(source, _telling_folders(source), strict=True)
+        data = mix((_labelled(_load_one(item, options), folder) for item, folder in folders), not options.first_rules)
+    if data.baseline is not None and not data.baseline.any():
+        raise UserError(f"No row that is kept meets the baseline `{baseline}`.")
+    return data
 
 
 def without_size(source: str) -> str:

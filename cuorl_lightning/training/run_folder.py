@@ -52,6 +52,10 @@ class RunFolder:
         return self.path / "tuning.json"
 
     @property
+    def candidates(self) -> Path:
+        return self.path / "candidates"
+
+    @property
     def cell_note(self) -> Path:
         """Left by a sweep: the run's place in it, and what it was finished with."""
         return self.path / "cell.json"

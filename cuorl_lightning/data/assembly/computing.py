@@ -22,8 +22,6 @@ def select(log: Log, recipe: Recipe) -> None:
         _keep_where(log, recipe.where)
     if recipe.baseline:
         log.rows["baseline"] = evaluation.condition(recipe.baseline, log)[0]
-        if not log.rows["baseline"].any():
-            raise recipe.baseline.origin.error(f"no row that is kept meets it.{_texts(log)}")
     if "tags" in log.rows:
         _keep_tags(log, {each.column for each in recipe.reward.references} if recipe.reward else set())
 
@@ -44,12 +42,13 @@ def compute(log: Log, recipe: Recipe, edges: np.ndarray) -> None:
 
 
 def reward_formula(log: Log, recipe: Recipe) -> Any:
-    """For a learned simulator. It learns any reward that needs text, dates or the next action."""
+    """For a learned simulator, if it can know the cells. Otherwise it learns the reward."""
     if recipe.reward is None or len(log.states) > len(log):  # logged next observations come without the other tags
         return None
-    cells = tuple((name, shift) for name, shift, _ in recipe.reward.references)
-    with suppress(UserError):
-        if not any(shift > 0 and name in log.origin.columns["actions"] for name, shift in cells):
+    cells, columns = tuple((name, shift) for name, shift, _ in recipe.reward.references), log.origin.columns
+    # A tag that is not observed, such as a cost, may already show what its own row's action did.
+    if all(name in columns["observations"] or (shift > 0) != (name in columns["actions"]) for name, shift in cells):
+        with suppress(UserError):  # as for text or dates
             return cells, translate(recipe.reward, cells)
     return None
 
@@ -62,10 +61,6 @@ def unseen_tags(log: Log, recipe: Recipe, formula: Any) -> dict[str, np.ndarray]
     return {name: log.tags()[name].copy() for name in used if name not in seen}
 
 
-def _texts(log: Log) -> str:
-    return f" The texts in its columns are {listing(log.texts[1:])}." if log.texts[1:] else ""
-
-
 def _keep_where(log: Log, where: Expression) -> None:
     holds, unknown = evaluation.condition(where, log)
     numbers = dict.fromkeys(name for name, _, use in where.references if use == "number")
@@ -76,7 +71,8 @@ def _keep_where(log: Log, where: Expression) -> None:
             f"{listing(name for name in blanks if blanks[name]) or 'a value'} is blank or no number."
         )
     if not (holds[:-1] & holds[1:]).any():
-        raise where.origin.error(f"no two rows in a row are kept.{_texts(log)}")
+        texts = f" The texts in its columns are {listing(log.texts[1:])}." if log.texts[1:] else ""
+        raise where.origin.error(f"no two rows in a row are kept.{texts}")
     log.account.failed_readings.update({name: int(count) for name, count in blanks.items() if count})
     log.account.leave_out("do not meet the condition", ~holds & ~unknown)
     log.account.leave_out("have a failed reading in the condition", unknown)
