@@ -44,12 +44,9 @@ def matmul_flops(algorithm: str, batch_size: int) -> float:
 @cache
 def matmul_limit(precision: str, device: str) -> float:
     """The best FLOP/s of a large matmul."""
-    dtype, size = (
-        hardware.DTYPES[hardware.resolved(precision, torch.device(device))],
-        8192 if device == "cuda" else 1536,
-    )
-    square, seconds = torch.randn(size, size, device=device).to(dtype), []
-    with hardware.fast_float32():
+    precision, size = hardware.resolved(precision, torch.device(device)), 8192 if device == "cuda" else 1536
+    square, seconds = torch.randn(size, size, device=device).to(hardware.DTYPES[precision]), []
+    with hardware.fast_float32(precision):
         for _ in range(20):
             started = time.perf_counter()
             (square @ square)[0, 0].item()

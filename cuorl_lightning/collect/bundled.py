@@ -79,7 +79,8 @@ def _ensure_ogbench(name: str) -> Path:
         if draft:
             if not find_spec("ogbench"):
                 raise UserError(
-                    f"bundled:{name} is made in OGBench's simulator: pip install 'cuorl_lightning[ogbench]'."
+                    f"bundled:{name} is made in OGBench's simulator. In the checkout, run: "
+                    "pip install '.[ogbench]' && pip install --no-deps ogbench dm_control"
                 )
             say(f"Making bundled:{name}, once, in {path}")
             ogbench.RECIPES[name].write(draft, name)

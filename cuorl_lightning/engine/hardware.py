@@ -11,14 +11,16 @@ import torch
 
 from cuorl_lightning.engine.learner import Precision
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+DTYPES = {"fp32": torch.float32, "tf32": torch.float32, "bf16": torch.bfloat16}
 M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = 1, -1, -3
 
 
 def resolved(precision: Precision, device: torch.device) -> Precision:
-    """`auto` takes bfloat16 only on CPUs that have it natively. On a GPU its scores have not been compared."""
+    """`auto` takes TensorFloat-32 on a GPU, and bfloat16 on CPUs that have it natively."""
     if precision != "auto":
         return precision
+    if device.type == "cuda":
+        return "tf32"
     return "bf16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "fp32"
 
 
@@ -45,16 +47,18 @@ def keep_freed_memory() -> None:
 
 
 @contextmanager
-def fast_float32() -> Iterator[None]:
-    """Sends float32 matmuls to oneDNN, which is twice as fast as MKL on AMD CPUs.
+def fast_float32(precision: Precision = "fp32") -> Iterator[None]:
+    """On a GPU, any precision but fp32 sends float32 matmuls to the tensor cores.
 
-    The switch also permits bfloat16 arithmetic, but oneDNN does that only with AMX, so such CPUs are left alone.
+    On AMD CPUs they go to oneDNN, which is twice as fast as MKL there. That switch also permits bfloat16 arithmetic,
+    but oneDNN does that only with AMX, so such CPUs are left alone.
     """
-    matmul = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before = matmul.fp32_precision
+    cpu, gpu = torch.backends.mkldnn.matmul, torch.backends.cuda.matmul  # type: ignore[attr-defined]
+    before = cpu.fp32_precision, gpu.fp32_precision
     if torch.cpu._is_avx512_bf16_supported() and not torch.cpu._is_amx_tile_supported():
-        matmul.fp32_precision = "bf16"
+        cpu.fp32_precision = "bf16"
+    gpu.fp32_precision = "ieee" if precision == "fp32" else "tf32"
     try:
         yield
     finally:
-        matmul.fp32_precision = before
+        cpu.fp32_precision, gpu.fp32_precision = before

@@ -11,7 +11,7 @@ from cuorl_lightning.engine.step import Rehearsal, Step
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.networks import Ensemble
 
-Precision = Literal["auto", "fp32", "bf16"]
+Precision = Literal["auto", "fp32", "tf32", "bf16"]
 
 
 class Learner(nn.Module):

@@ -24,7 +24,8 @@ class Engine:
 
     def __init__(self, learner: Learner, precision: Precision = "auto", compile: bool = True) -> None:
         device = learner.optimisers.planned_updates.device
-        self._update = Update(learner, hardware.DTYPES[hardware.resolved(precision, device)])
+        self._precision = hardware.resolved(precision, device)
+        self._update = Update(learner, hardware.DTYPES[self._precision])
         self._period = learner.period
         if compile and (reason := compiler.missing_compiler(device)):
             say(f"Training without compilation, which is slower: {reason}.")
@@ -58,14 +59,15 @@ class Engine:
             columns = {name: column[0, self._lanes[0]] for name, column in block.items()}
             graphs = [compiler.trace(self._update, state, columns, phase) for phase in range(self._period)]
             inputs = [*state.values(), *columns.values()]
-            self._kernels = [compiler.compile_graph(graph, inputs, self._lane_threads) for graph in graphs]
+            with hardware.fast_float32(self._precision):
+                self._kernels = [compiler.compile_graph(graph, inputs, self._lane_threads) for graph in graphs]
 
     def run(self, block: Block, first_update: int, resting: Collection[int] = ()) -> None:
         """One update per entry of the block. Seeds at the `resting` positions may be skipped."""
         self.prepare(block)
         block, phase = _in_order(block), first_update % self._period
         lanes = [lane for lane in range(len(self._lanes)) if len(self._lanes) == 1 or lane not in resting]
-        with hardware.fast_float32():
+        with hardware.fast_float32(self._precision):
             if self._captures:
                 self._replay(block, phase)
             else:
