@@ -1,14 +1,14 @@
-# PyTorch's wheel carries the CUDA libraries and the host lends the driver, so a plain Debian base is enough.
-FROM debian:bookworm-slim
+# PyTorch's wheel carries the CUDA libraries and the host lends the driver, so a plain Python base is enough.
+FROM python:3.14-slim
 
 SHELL ["/bin/sh", "-e", "-c"]
 
-# g++ and python3-dev are for torch.compile; EGL and OSMesa render without a display, on a GPU or off it.
+# g++ is for torch.compile; EGL and OSMesa render without a display, on a GPU or off it.
 # Debian's archive drops a package version once it is patched, so pinning one would break the build.
 # hadolint ignore=DL3008
 RUN apt-get update; \
     DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
-        ca-certificates g++ libegl1 libgl1 libopengl0 libosmesa6 python3-dev python3-venv tini; \
+        ca-certificates g++ libegl1 libgl1 libopengl0 libosmesa6 tini; \
     rm -rf /var/lib/apt/lists/*; \
     python3 -m venv /opt/venv; \
     useradd --create-home --uid 1000 cuorl; \
@@ -28,7 +28,9 @@ COPY pyproject.toml README.md LICENSE ./
 COPY conf conf
 COPY callbacks callbacks
 COPY cuorl_lightning cuorl_lightning
-RUN pip install --no-cache-dir --constraint constraints.txt ".[ogbench,ray,robotics,video]"
+# hadolint ignore=DL3013
+RUN pip install --no-cache-dir --constraint constraints.txt ".[ogbench,ray,robotics,video]"; \
+    pip install --no-cache-dir --constraint constraints.txt --no-deps ogbench dm_control
 
 # HOME and USER let `docker run --user` take an id that the image has no account for.
 ENV CUORL_CACHE=/cache \

@@ -31,12 +31,18 @@ wheel:
 	.venv-d3rlpy/bin/pip install --quiet $(shell grep '^torch==' constraints.txt) d3rlpy==2.8.1
 	touch $@
 
-benchmark: install .venv-d3rlpy/installed
+.venv-jax/installed:
+	$(PYTHON) -m venv .venv-jax
+	.venv-jax/bin/pip install --quiet 'jax$(if $(shell command -v nvidia-smi),[cuda13])==0.12.2' flax==0.12.12 optax==0.2.9 h5py
+	touch $@
+
+benchmark: install .venv-jax/installed .venv-d3rlpy/installed
 	$(BIN)/python -m speed.compare $(ARGS)
 
-gpu: install .venv-d3rlpy/installed
-	$(BIN)/pytest -m gpu
-	$(BIN)/python -m speed.compare --device cuda --seeds 1 8 32 --output results/speed-gpu.json
+gpu: install .venv-jax/installed
+	$(BIN)/pytest tests/test_gpu.py --numprocesses auto --dist worksteal
+	$(BIN)/python -m speed.compare --device cuda --algorithms td3bc iql --batches 256 --seeds 1 32 --precisions auto \
+		--peers jax --output results/speed-gpu.json
 
 # Rolls out outside behaviour policies. MAKE_DATASET is the script that holds them; see docs/results.md.
 MAKE_DATASET ?= ../shared/tools/make_dataset.py

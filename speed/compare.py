@@ -1,7 +1,8 @@
-"""Updates per second beside d3rlpy and TorchRL: same networks, batch, data and threads, in interleaved rounds."""
+"""Updates per second beside JAX, d3rlpy and TorchRL: same networks, batch, data and threads, in interleaved rounds."""
 
 import argparse
 import json
+import os
 import subprocess
 import tempfile
 import warnings
@@ -13,13 +14,12 @@ from statistics import median
 
 from speed import ours, peer_torchrl, workload
 
-D3RLPY = Path(".venv-d3rlpy/bin/python")
-D3RLPY_ALGORITHMS = ("td3bc", "iql", "cql", "bc", "rebrac")
+D3RLPY_ALGORITHMS, JAX_ALGORITHMS = ("td3bc", "iql", "cql", "bc", "rebrac"), ("td3bc", "iql")
 FLOPS_PER_ROUND = {"cpu": 8e11, "cuda": 1e13}  # a few seconds of our work
 
 
-def d3rlpy_rate(*arguments: object) -> float:
-    command = [D3RLPY, "-m", "speed.peer_d3rlpy", *map(str, arguments)]
+def peer_rate(python: str, peer: str, *arguments: object) -> float:
+    command = [python, "-m", f"speed.peer_{peer}", *map(str, arguments)]
     return float(subprocess.run(command, capture_output=True, check=True).stdout.split()[-1])
 
 
@@ -38,7 +38,9 @@ def contenders(options: argparse.Namespace, source: Path, algorithm: str, batch:
         for precision, seeds in product(options.precisions, options.seeds)
     }
     if "d3rlpy" in options.peers and algorithm in D3RLPY_ALGORITHMS:
-        runs["d3rlpy"] = partial(d3rlpy_rate, algorithm, batch, max(updates // 6, 10), device)
+        runs["d3rlpy"] = partial(peer_rate, options.d3rlpy, "d3rlpy", algorithm, batch, max(updates // 6, 10), device)
+    for seeds in options.seeds if "jax" in options.peers and algorithm in JAX_ALGORITHMS else ():
+        runs[f"jax x{seeds}"] = partial(peer_rate, options.jax, "jax", algorithm, batch, updates // 2 // seeds, seeds)
     if "torchrl" in options.peers and algorithm in peer_torchrl.ALGORITHMS:
         runs["torchrl"] = partial(peer_torchrl.rate, algorithm, batch, max(updates // 6, 10), device)
     return runs
@@ -50,7 +52,9 @@ def main() -> None:
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 8])
     parser.add_argument("--batches", nargs="+", type=int, default=[256, 1024])
     parser.add_argument("--precisions", nargs="+", default=["auto", "fp32"])
-    parser.add_argument("--peers", nargs="*", default=["d3rlpy", "torchrl"])
+    parser.add_argument("--peers", nargs="*", default=["jax", "d3rlpy", "torchrl"])
+    parser.add_argument("--jax", default=".venv-jax/bin/python", help="The Python that has JAX.")
+    parser.add_argument("--d3rlpy", default=".venv-d3rlpy/bin/python", help="The Python that has d3rlpy.")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--output", type=Path, default=Path("results/speed-cpu.json"), help="Updated row by row.")
@@ -61,6 +65,11 @@ def main() -> None:
     limits = {precision: ours.matmul_limit(precision, options.device) for precision in options.precisions}
     print("Matmul limit, GFLOP/s:", {precision: round(limit / 1e9) for precision, limit in limits.items()})
     with tempfile.TemporaryDirectory() as folder:
+        os.environ |= {
+            "JAX_PLATFORMS": options.device,
+            "JAX_COMPILATION_CACHE_DIR": folder,
+            "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        }
         source = workload.write(Path(folder, "data.hdf5"), 100_000)
         for batch, algorithm in product(options.batches, options.algorithms):
             runs = contenders(options, source, algorithm, batch)
