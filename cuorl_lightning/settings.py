@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Annotated, Any, Literal, TypeVar, cast, dataclass_transform, get_args
+from typing import Annotated, Any, Literal, cast, dataclass_transform, get_args
 
 from cuorl_lightning.errors import UserError
 
@@ -28,10 +28,9 @@ PositiveOrAuto = Annotated[float | Literal["auto"], *get_args(Positive)[1:]]
 NonNegativeOrAuto = Annotated[float | Literal["auto"], *get_args(NonNegative)[1:]]
 FractionOrAuto = Annotated[float | Literal["auto"], *get_args(Fraction)[1:]]
 LengthsOrAuto = Annotated[tuple[float, ...] | Literal["auto"], *get_args(Lengths)[1:]]
-T = TypeVar("T")
 
 
-def settled(value: T | Literal["auto"]) -> T:
+def settled[T](value: T | Literal["auto"]) -> T:
     """A setting once the data has had its say."""
     assert value != "auto"
     return cast(T, value)

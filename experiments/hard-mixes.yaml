@@ -12,6 +12,10 @@ methods:
       walker2d-few, walker2d-pieces, walker2d-handover, walker2d-random90, walker2d-medium]
   Uniform: td3bc
   AW: {config: td3bc, data.curriculum: AdvantageWeighting, datasets: *mixes}
+  IQL: {config: iql, datasets: [hopper-pieces]}
+  CUORL IQL: {config: iql, data.curriculum: CUORL, datasets: [hopper-pieces]}
+  CQL: {config: cql, datasets: [hopper-random90]}
+  CUORL CQL: {config: cuorl_cql, datasets: [hopper-random90]}
 datasets:
   hopper-few:
     data: {source: [datasets/hopper-expert.hdf5@6000, datasets/hopper-medium-200k.hdf5], env: cuorl/Hopper-v2}

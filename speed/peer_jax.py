@@ -1,4 +1,4 @@
-"""Prints the updates per second of TD3+BC or IQL in Flax and Optax: python -m speed.peer_jax ALGORITHM BATCH UPDATES SEEDS.
+"""Prints the rate of TD3+BC or IQL in Flax and Optax: python -m speed.peer_jax ALGORITHM BATCH UPDATES SEEDS.
 
 The data is on the device, and the loop does nothing but update: no logging, no checkpoints, no evaluation.
 """

@@ -88,7 +88,7 @@ def test_evaluate_and_export_need_only_the_folder(finished, tmp_path, capsys):
         ("--data.curriculum=Nothing", "Nothing"),
         ("--data.env=Nothing-v0", "Nothing-v0 cannot be built"),
         ("--data.env=Pendulum-v1", "3 observation and 1 action values, but the data has 2 and 2"),
-        ("--data.env=CartPole-v1", "only continuous"),
+        ("--data.env=CartPole-v1", "has 4 observation and 1 action values"),
         ("--config=nothing.yaml", "The presets are"),
         ("--trainer.max_steps=5", "Use --updates"),
         ("--trainer.accelerator=tpu", "trainer:"),

@@ -40,7 +40,8 @@ def test_ranks_draw_apart_stay_identical_and_equal_one_process_on_the_joined_bat
             continue
 
         pairs = zip(ours["blocks"], theirs["blocks"], strict=True)
-        joined = [{name: torch.cat([a[name], b[name]], 2) for name in a} for a, b in pairs]
+        # Interleaved, because GroundedPOR gives each half of a batch to one guide.
+        joined = [{name: torch.stack([a[name], b[name]], 3).flatten(2, 3) for name in a} for a, b in pairs]
         model, blocks = toy.make(algorithm, seeds=(0, 1)), iter(joined)
         model.on_before_batch_transfer = lambda *_, blocks=blocks: next(blocks)
         toy.assert_same(toy.train(model, curriculum).state_dict(), ours["state"], 1e-4)

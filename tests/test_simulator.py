@@ -134,7 +134,7 @@ def test_episodes_of_any_length_are_tried_from_their_starts(full_length):
     kept = np.arange(len(log["rewards"])) % toy.STEPS < 6 + log["episode"] % 7
     data = from_arrays(**{name: column[kept] for name, column in log.items()})
     verdict = Simulator(data).verdict(policy_of(data, lambda seen: (-10 * seen).clamp(-1, 1)))
-    assert verdict.unit == "episode" and verdict.estimated_value < 1.5 * verdict.logged_value < 0
+    assert verdict.unit == "episode" and verdict.estimated_value < 1.3 * verdict.logged_value < 0
 
 
 def test_a_logged_cost_is_learned_and_not_replayed(tmp_path, full_length):

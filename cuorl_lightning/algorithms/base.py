@@ -31,7 +31,7 @@ class Algorithm(Agent, LightningModule):
         updates: Gradient updates per seed.
         seeds: One agent is trained for each.
         compiled: Whether to compile the update. Turn it off to step through a loss in a debugger.
-        precision: The type of the hidden layers' matmuls. `auto` is tf32 on a GPU, bf16 on CPUs that have it, else fp32.
+        precision: The type of the hidden layers' matmuls. `auto` is tf32 on a GPU, else bf16 or fp32, by the CPU.
         init_from: The folder of a finished run whose weights, optimiser state and scaling this one starts with.
         online_steps: Steps in the environment after the offline updates, each with one more update.
         exploration: Online, the spread of the noise on actions in [-1, 1], or the share of choices that are random.

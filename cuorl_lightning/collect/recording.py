@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -13,8 +13,6 @@ from cuorl_lightning.collect.behaviour import Behaviour
 from cuorl_lightning.envs.actions import DISCRETE, as_actions, every_choice
 from cuorl_lightning.envs.playing import Act, Episode, play
 from cuorl_lightning.system import workers
-
-T = TypeVar("T")
 
 
 def behaving(env: gym.Env, behaviour: Behaviour | None, rng: np.random.Generator) -> Act:
@@ -42,7 +40,7 @@ def roll_out(make_env: Callable[[], gym.Env], behaviour: Behaviour | None, seeds
     return episodes
 
 
-def in_parallel(jobs: Sequence[Callable[[], list[T]]], description: str) -> list[T]:
+def in_parallel[T](jobs: Sequence[Callable[[], list[T]]], description: str) -> list[T]:
     with tqdm(total=len(jobs), desc=description, disable=None) as bar:
         futures = []
         for job in jobs:

@@ -97,8 +97,16 @@ def _floor(stretches: Episodes, judged: Outlook) -> tuple[float, float]:
     peak = highest_peak(merit, stretches.lengths, start, band)
     surprise = judged.surprise[(merit - peak).abs() <= band]
     luck = 1.48 * (surprise - surprise.median()).abs().median()  # a standard deviation that outliers do not move
-    margin = float(max(band, LUCK * luck))
+    margin = float(max(band, min(LUCK * luck, band * _first_valley((peak - merit) / band)))) if band > 0 else 0.0
     return float(peak) - margin, margin
+
+
+def _first_valley(depths: Tensor) -> float:
+    """How many bands under the peak the merits thin out before they gather again. Luck does not reach across that."""
+    counts = depths[depths > -0.5].round().clamp(max=100).long().bincount()[:100]
+    rim = counts.flip(0).cummax(0).values.flip(0).clamp(max=counts[0])
+    valleys = ((2 * counts < rim) & (rim - counts > 3 * (rim + counts).sqrt())).nonzero()
+    return float(valleys[0]) if len(valleys) else math.inf
 
 
 def _begins_run(stretches: Episodes, above: Tensor, share: float) -> Tensor:

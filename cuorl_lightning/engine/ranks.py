@@ -1,12 +1,10 @@
 """Sharing work between DDP processes. With one process each function is the identity."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from torch import Tensor, distributed
 from torch.distributed import _functional_collectives as collectives
-
-T = TypeVar("T")
 
 
 def ranks() -> int:
@@ -29,11 +27,11 @@ def mean_over_ranks(tensor: Tensor) -> Tensor:
     return tensor if ranks() == 1 else sum_over_ranks(tensor) / ranks()
 
 
-def my_share(jobs: Sequence[T]) -> Sequence[T]:
+def my_share[T](jobs: Sequence[T]) -> Sequence[T]:
     return jobs[len(jobs) * rank() // ranks() : len(jobs) * (rank() + 1) // ranks()]
 
 
-def join_shares(results: list[T]) -> list[T]:
+def join_shares[T](results: list[T]) -> list[T]:
     """Every rank's results for `my_share`, in the jobs' order."""
     if ranks() == 1:
         return results

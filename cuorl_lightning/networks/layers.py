@@ -4,7 +4,6 @@ import copy
 import math
 from collections.abc import Sequence
 from itertools import groupby, pairwise
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +11,6 @@ from torch.nn import functional
 
 from cuorl_lightning.networks.blueprint import Blueprint
 
-M = TypeVar("M", bound=nn.Module)
 ALL = slice(None)
 
 
@@ -143,5 +141,5 @@ def columns_of(x: Tensor, columns: Sequence[int]) -> Tensor:
     return torch.cat([x[..., :0], *(x[..., run[0] : run[-1] + 1] for run in runs)], -1)
 
 
-def frozen_copy(network: M) -> M:
+def frozen_copy[M: nn.Module](network: M) -> M:
     return copy.deepcopy(network).requires_grad_(False)

@@ -12,7 +12,7 @@ from cuorl_lightning.data.pairing import pair, plain
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.replay import Transitions, holdout
 from cuorl_lightning.replay.transitions import take
-from cuorl_lightning.spaces import History, Spaces
+from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.spaces.formulas import Formulas
 
 HELD_OUT = 0.1
@@ -79,7 +79,7 @@ class Record:
 
     def causes(self, states: Tensor, actions: Tensor) -> Tensor:
         """What the model is given, from such pasts."""
-        return History.seen(states, actions)
+        return newest_and_differences(states, actions)
 
     def effects(self, rows: Tensor) -> Tensor:
         """What the model predicts: the change of state, and last the reward."""

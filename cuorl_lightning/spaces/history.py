@@ -36,13 +36,9 @@ class History(nn.Module):
     def seen_size(self, observation: Space, action: Space) -> int:
         return (self.steps + 1) * observation.size + self.kept * action.width
 
-    @staticmethod
-    def seen(observations: Tensor, actions: Tensor) -> Tensor:
-        """From scaled observations [..., steps + 1, n] and the actions before them [..., kept, m], newest first."""
-        parts = []
-        for values in (observations, actions):
-            parts += [values[..., 0, :], *([_from_newest(values)] if values.shape[-2] > 1 else [])]
-        return torch.cat(parts, -1)
+    def seen(self, observations: Tensor, actions: Tensor) -> Tensor:
+        """From scaled observations [..., kept + 1, n] and the actions before them [..., kept, m], newest first."""
+        return newest_and_differences(observations[..., : self.steps + 1, :], actions)
 
     def as_move(self, action: Tensor, last: Tensor) -> Tensor:
         """Between raw actions. A logged move may exceed the limit, and values must learn what it really did."""
@@ -51,6 +47,13 @@ class History(nn.Module):
 
     def stored(self) -> dict[str, Any]:
         return {"steps": self.steps, **{name: each.cpu() for name, each in self.named_buffers()}}
+
+
+def newest_and_differences(*pasts: Tensor) -> Tensor:
+    parts = []
+    for values in pasts:
+        parts += [values[..., 0, :], *([_from_newest(values)] if values.shape[-2] > 1 else [])]
+    return torch.cat(parts, -1)
 
 
 def _from_newest(values: Tensor) -> Tensor:

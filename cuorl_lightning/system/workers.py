@@ -7,13 +7,12 @@ import warnings
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import loky
 
 from cuorl_lightning.system.signals import exit_with_parent
 
-T = TypeVar("T")
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
@@ -23,7 +22,7 @@ def cores() -> int:
     return (int(outermost) if outermost.isdecimal() else 0) or loky.cpu_count()
 
 
-def submit(function: Callable[..., T], *args: Any) -> Future[T]:
+def submit[T](function: Callable[..., T], *args: Any) -> Future[T]:
     """Runs `function` in the pool, or here and now if there is only one core."""
     if cores() == 1:
         done: Future[T] = Future()
@@ -58,7 +57,7 @@ class _Pool(loky.ProcessPoolExecutor):
         self._max_workers = max(self._max_workers, min(jobs, cores()))
         return self._max_workers
 
-    def run(self, function: Callable[..., T], *args: Any) -> Future[T]:
+    def run[T](self, function: Callable[..., T], *args: Any) -> Future[T]:
         if self._max_workers >= cores():
             return self.submit(function, *args)
         self._jobs = [job for job in self._jobs if not job.done()]

@@ -49,7 +49,7 @@ def test_a_bundled_set_is_made_once_and_states_its_environment(monkeypatch):
     monkeypatch.setitem(ogbench.RECIPES, name, replace(ogbench.RECIPES[name], episodes=2, rows=11))
     with monkeypatch.context() as without_the_extra:
         without_the_extra.setattr(bundled, "find_spec", lambda name: None)
-        with pytest.raises(UserError, match=r"cuorl_lightning\[ogbench\]"):
+        with pytest.raises(UserError, match=r"--no-deps ogbench"):
             load(f"bundled:{name}")
     pytest.importorskip("ogbench")
     made = load(f"bundled:{name}")

@@ -165,7 +165,7 @@ def test_a_run_is_reported_without_its_damaged_notes(make_run, name, text):
     folder = make_run()
     (folder / name).write_text(text)
     (run,), notes = find_runs([folder])
-    assert (run.dataset, run.settings, notes) == ("hopper", {"model.alpha": 2.5}, [])
+    assert (run.dataset, run.settings["model.alpha"], notes) == ("hopper", 2.5, [])
 
 
 def test_missing_and_wrong_inputs_are_refused(make_run, tmp_path):

@@ -134,7 +134,7 @@ def test_estimates_are_not_scores(make_run, read):
     make_run(env=None)
     found = read()
     assert list(found) == ["Estimated value", "Updates saved", "notes"]
-    assert found["Estimated value"][1] == ["hopper", "30.0 ± 26.5 (3), 1 diverged"]
+    assert found["Estimated value"][1] == ["hopper", "30.0 ± 26.5 (3), the log 3.0, 1 diverged"]
 
 
 @pytest.mark.parametrize(
