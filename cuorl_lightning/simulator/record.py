@@ -14,6 +14,7 @@ from cuorl_lightning.replay import Transitions, holdout
 from cuorl_lightning.replay.transitions import take
 from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.spaces.formulas import Formulas
+from cuorl_lightning.spaces.history import newest_and_differences
 
 HELD_OUT = 0.1
 SAMPLE = 50_000  # rows, which are enough for any statistic
