@@ -94,4 +94,5 @@ def test_loading_never_holds_the_data_twice(write_hdf5, monkeypatch, copies):
     load([path] * copies)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
-    assert peak < 1.5 * copies * rows * 4 * (2 * 17 + 6 + 1)
+    # An array that shrinks in place is counted at both sizes for a moment.
+    assert peak < 1.7 * copies * rows * 4 * (2 * 17 + 6 + 1)
