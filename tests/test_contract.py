@@ -20,7 +20,7 @@ from tests.toy import ALGORITHMS, CASES, act, assert_same, make, train
 
 every_case = pytest.mark.parametrize(("algorithm", "curriculum"), CASES)
 every_algorithm = pytest.mark.parametrize("algorithm", ALGORITHMS)
-ONLY_TRACED = ("cql", "por", "dual-por", "rvs-goal", "gcbc", "hiql")  # compiling takes a while
+ONLY_TRACED = ("cql", "por", "por-value", "dual-por", "rebrac", "rvs-goal", "gcbc", "hiql")  # compiling takes a while
 OTHER_FORMS = [(name, "discrete") for name in test_discrete.METHODS] + [(name, "online") for name in ("td3bc", "cql")]
 
 

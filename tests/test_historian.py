@@ -20,6 +20,8 @@ from tests.toy import ROOT
 
 def test_the_tutorial(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("cuorl_lightning.simulator.trials.STEPS", 3600)
+    monkeypatch.setattr("cuorl_lightning.engine.compiler.missing_compiler", lambda _: "this is a test")
     page, names = (ROOT / "docs" / "historian.md").read_text(encoding="utf-8"), {}
     for language, code in re.findall(r"```(sh|yaml|python)\n(.*?)```", page, re.DOTALL):
         if language == "yaml":
