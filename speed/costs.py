@@ -153,23 +153,36 @@ def loading(folder: Path) -> str:
 
 def command(folder: Path, rows: int, *options: str) -> list[str]:
     source = workload.write(folder / f"{rows}.hdf5", rows)
-    return [sys.executable, "-m", "cuorl_lightning", "fit", "--config=cuorl_td3bc", f"--data.source={source}", *options]
+    return [sys.executable, "-m", "cuorl_lightning", "fit", "--config=td3bc", f"--data.source={source}", *options]
 
 
 def start_up(folder: Path) -> str:
-    """Until the progress bar appears, which is after compilation. The first run warms the caches."""
+    """Until the progress bar appears, which is after compilation. The first run compiles from nothing."""
+    cold = os.environ | {"TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor")}
     fit, seconds = command(folder, 1_000_000), []
     for attempt in range(3):
         started = time.perf_counter()
         with subprocess.Popen(
-            [*fit, f"--run_dir={folder}/{attempt}"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+            [*fit, f"--run_dir={folder}/{attempt}"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=cold
         ) as process:
             process.stderr.read(1)
             seconds.append(time.perf_counter() - started)
             process.kill()
     helps = [[*fit[:3], "--help"], [*fit[:4], "--help"]]
     helps = [timeit.timeit(lambda each=each: subprocess.run(each, capture_output=True), number=1) for each in helps]
-    return f"first update {seconds[1]:.1f} and {seconds[2]:.1f} s; --help {helps[0]:.2f} s; fit --help {helps[1]:.1f} s"
+    return "first update {:.0f} s, then {:.1f} and {:.1f} s; --help {:.2f} s; fit --help {:.1f} s".format(
+        *seconds, *helps
+    )
+
+
+def wide_table(folder: Path) -> str:
+    names = [*(f"obs_{index}" for index in range(1997)), "action", "reward", "episode"]
+    cells = np.random.default_rng(0).normal(size=(7500, len(names)))
+    cells[:, -1] = np.arange(len(cells)) // 100
+    np.savetxt(path := folder / "wide.csv", cells, "%.6f", ",", header=",".join(names), comments="")
+    inspect = [sys.executable, "-m", "cuorl_lightning", "inspect", path]
+    seconds = timeit.timeit(lambda: subprocess.run(inspect, capture_output=True, check=True), number=1)
+    return f"inspect takes {seconds:.1f} s for {path.stat().st_size / 1e6:.0f} MB"
 
 
 def memory(folder: Path) -> str:
@@ -197,7 +210,7 @@ def onnx(folder: Path) -> str:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    for measure in (overhead, weighting, evaluation, loading, start_up, memory, onnx):
+    for measure in (overhead, weighting, evaluation, loading, start_up, wide_table, memory, onnx):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 print(f"{measure.__name__}: {measure(Path(scratch))}", flush=True)

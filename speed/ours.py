@@ -18,8 +18,9 @@ ALGORITHMS = ("td3bc", "iql", "cql", "dualpor", "por", "rebrac", "bc", "rvs")
 CHEAP_ESTIMATE = ("--evaluation.estimator=fitted_q", "--evaluation.fqe_updates=1")
 
 
-def run_fit(algorithm: str, source: Path, *options: str) -> dict:
-    with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+def run_fit(algorithm: str, source: Path, *options: str, keep_in: Path | None = None) -> dict:
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        folder = keep_in or scratch
         networks = [f"--model.hidden={HIDDEN}", *([f"--model.critic_hidden={HIDDEN}"] if algorithm == "cql" else [])]
         data = [f"--data.source={source}", *CHEAP_ESTIMATE, "--trainer.callbacks=null"]
         fit([f"--config={algorithm}", f"--run_dir={folder}", *networks, *data, *options])

@@ -103,3 +103,9 @@ def test_stretches_cover_their_episodes_and_no_others():
     rows, _ = stretches.spread_rows(100)
     assert rows.tolist() == [*range(400), *range(800, 1200)]
     assert stretches.lengths[0] == 7 and set(stretches.lengths[1:].tolist()) == {24, 25}
+
+
+def test_it_sorts_episodes_that_are_shorter_than_a_stretch():
+    """Their starts differ so much that luck alone would seem to explain the gap between the behaviours."""
+    core = survey_of(toy.dataset(60, 200)).core
+    assert core[:60].all() and core[60:].sum() < 20

@@ -1,5 +1,6 @@
 """Turns an update into machine code: gradients, all-reduce, Adam and targets in one graph."""
 
+import logging
 import shutil
 import sysconfig
 from collections.abc import Callable, Sequence
@@ -49,6 +50,7 @@ def compile_graph(graph: GraphModule, inputs: Sequence[Tensor], threads: int) ->
     from torch._inductor.exc import InductorError
     from torch._inductor.utils import fresh_cache
 
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it misses CUDA on a machine with no GPU
     # The C++ wrapper releases the GIL for a whole update, which lets seeds run side by side in threads.
     options = {"cpp.threads": threads, "size_asserts": False, "cpp_wrapper": inputs[0].is_cpu and ranks() == 1}
     build = partial(
