@@ -2,7 +2,7 @@
 output: runs/maze-preset
 seeds: [0, 1, 2]
 methods:
-  Ours: dualpor_antmaze
+  Ours: {config: dualpor_antmaze, evaluation.play_off: 0}
   BC: {config: bc, updates: 20000, evaluation: {count: 1, episodes: 1, final_episodes: 30}, datasets: [large-play]}
 datasets:
   medium-rough: bundled:antmaze-medium-rough

@@ -3,7 +3,7 @@ output: runs/mixes
 seeds: [0, 1, 2]
 settings:
   updates: 50000
-  evaluation: {count: 10, episodes: 5, final_episodes: 20}
+  evaluation: {count: 10, episodes: 5, final_episodes: 20, play_off: 0}
 methods:
   Uniform: {config: td3bc}
   AW:

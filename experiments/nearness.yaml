@@ -3,7 +3,7 @@ output: runs/nearness
 seeds: [0, 1, 2]
 settings:
   updates: 50000
-  evaluation: {count: 10, episodes: 5, final_episodes: 20}
+  evaluation: {count: 10, episodes: 5, final_episodes: 20, play_off: 0}
 methods:
   Floor only: {config: td3bc, data.curriculum: ReturnFloor, data.curriculum.reach: 0}
   Return floor: {config: td3bc, data.curriculum: ReturnFloor}

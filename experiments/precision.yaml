@@ -6,7 +6,7 @@ settings:
 methods:
   TD3+BC:
     config: td3bc
-    evaluation: {count: 10, episodes: 5, final_episodes: 20}
+    evaluation: {count: 10, episodes: 5, final_episodes: 20, play_off: 0}
     datasets: [walker2d-medium]
   Dual POR:
     config: experiments/hand-set/maze.yaml

@@ -4,7 +4,7 @@ output: runs/sac-hopper
 seeds: [0, 1, 2]
 settings:
   updates: 50000
-  evaluation: {count: 10, episodes: 5, final_episodes: 20}
+  evaluation: {count: 10, episodes: 5, final_episodes: 20, play_off: 0}
 methods:
   Uniform: td3bc
   Algorithm 1: {config: td3bc, data.curriculum: Selection, datasets: [full]}

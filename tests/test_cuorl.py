@@ -109,3 +109,17 @@ def test_it_sorts_episodes_that_are_shorter_than_a_stretch():
     """Their starts differ so much that luck alone would seem to explain the gap between the behaviours."""
     core = survey_of(toy.dataset(60, 200)).core
     assert core[:60].all() and core[60:].sum() < 20
+
+
+def test_a_slow_start_that_the_good_behaviour_makes_itself_needs_no_other_data():
+    """In pieces, the first state tells who is driving, as it tells the place in a maze."""
+    rng, steps = np.random.default_rng(0), np.arange(401)
+    tops = np.where(np.arange(120) % 2, 1.0, 0.6)[:, None]
+    speeds = tops * (steps / 150).clip(max=1) + rng.normal(0, 0.01, (120, 401))
+    states = np.stack([speeds, tops + 0 * speeds], -1)
+    before, after = states[:, :-1].reshape(-1, 2), states[:, 1:].reshape(-1, 2)
+    piece = ((np.arange(len(before)) % 400 == 0) | (rng.random(len(before)) < 1 / 200)).cumsum()
+    data = from_arrays(before, rng.normal(size=(len(before), 1)), after[:, 0], next_observations=after, episode=piece)
+    survey = survey_of(data)
+    best, is_good = by_row(survey, survey.core), before[:, 1] == 1
+    assert best[is_good].mean() > 0.7 and not best[~is_good].any()

@@ -50,7 +50,8 @@ class CUORL(Curriculum):
         best, leads_there = _begins_run(stretches, above, RUN), _begins_run(stretches, above, 0)
         if _climbs(judged.merit, on_the_way := leads_there & ~best):
             is_long = on_the_way.sum() > LONG_WAY * best.sum()
-            best = leads_there | bool(is_long and _is_decided_by_start(episodes, stretches, judged.merit))
+            may_stitch = is_long and not _begins_under(judged.merit[on_the_way], judged.merit[~leads_there])
+            best = leads_there | bool(may_stitch and _is_decided_by_start(episodes, stretches, judged.merit))
         if best.all() or judged.merit[~best].median() > floor - band:
             return _everything(stretches, "no behaviour in it is clearly worse, given where it started")
         steps, share = int(stretches.lengths[best].sum()), _share(stretches, best)
@@ -121,6 +122,11 @@ def _climbs(merit: Tensor, on_the_way: Tensor) -> bool:
     """Whether the way to the best is a climb, as from a hard start. A poor operator holds a level instead."""
     places = on_the_way.nonzero()[:, 0]
     return float((merit[places + 1] > merit[places]).float().mean()) > 2 / 3
+
+
+def _begins_under(way: Tensor, rest: Tensor) -> bool:
+    """Whether the best episodes climb from under the usual merit of the rest by themselves, and need no bridge."""
+    return bool(len(rest) and way.quantile(0.1, interpolation="lower") < rest.median())
 
 
 def _is_decided_by_start(episodes: Episodes, stretches: Episodes, merit: Tensor) -> bool:
