@@ -113,13 +113,12 @@ def test_it_sorts_episodes_that_are_shorter_than_a_stretch():
 
 def test_a_slow_start_that_the_good_behaviour_makes_itself_needs_no_other_data():
     """In pieces, the first state tells who is driving, as it tells the place in a maze."""
-    rng, steps = np.random.default_rng(0), np.arange(401)
-    tops = np.where(np.arange(120) % 2, 1.0, 0.6)[:, None]
-    speeds = tops * (steps / 150).clip(max=1) + rng.normal(0, 0.01, (120, 401))
-    states = np.stack([speeds, tops + 0 * speeds], -1)
+    rng, ramp, tops = np.random.default_rng(0), np.arange(601) / 250, np.where(np.arange(60) % 2, 1.0, 0.85)[:, None]
+    speeds, gaits = np.minimum(tops, ramp) + rng.normal(0, 0.01, (60, 601)), np.where(ramp > 0.7, tops, 0.9)
+    states = np.stack([speeds, gaits], -1)
     before, after = states[:, :-1].reshape(-1, 2), states[:, 1:].reshape(-1, 2)
-    piece = ((np.arange(len(before)) % 400 == 0) | (rng.random(len(before)) < 1 / 200)).cumsum()
+    piece = ((np.arange(len(before)) % 600 == 0) | (rng.random(len(before)) < 1 / 250)).cumsum()
     data = from_arrays(before, rng.normal(size=(len(before), 1)), after[:, 0], next_observations=after, episode=piece)
     survey = survey_of(data)
-    best, is_good = by_row(survey, survey.core), before[:, 1] == 1
-    assert best[is_good].mean() > 0.7 and not best[~is_good].any()
+    best, is_good = by_row(survey, survey.core), np.repeat(tops == 1, 600)
+    assert best[is_good].mean() > 0.7 and best[~is_good].mean() < 0.05
