@@ -148,7 +148,7 @@ def _spare(stretches: Episodes, judged: Outlook, best: Tensor) -> Tensor:
 def _is_elsewhere(stretches: Episodes, best: Tensor) -> Tensor:
     """Whether each stretch keeps further from the best ones' states than those do from each other."""
     transitions = stretches.transitions
-    rows, counts = stretches.spread_rows(stretches.lengths.max().item(), best)
+    rows, counts = stretches.spread_rows(int(stretches.lengths.max()), best)
     every = math.ceil(len(rows) / NEIGHBOURS)
     rows, owners = rows[::every], torch.repeat_interleave(counts)[::every]
     known = transitions.raw_observations(rows).double()

@@ -21,7 +21,7 @@ from cuorl_lightning.system.storage import atomic, check_version
 
 FORMAT_VERSION = 3
 Shape = tuple[int, ...]
-Observation = ArrayLike | Mapping[str, Any]
+type Observation = ArrayLike | Mapping[str, Any]
 
 
 class Policy(nn.Module):
