@@ -189,9 +189,9 @@ def test_the_default_path_learns_compiled_in_bf16_with_seeds_in_threads(algorith
     pack, other = (
         train(make(algorithm, updates=800, compiled=True, precision="bf16", seeds=seeds, **settings), **data)
         for data in [{"source": toy.dataset(0, 300), "batch_size": 128}]
-        for seeds in ((0, 1), (2, 1))
+        for seeds in ((0, 1), (2, 3, 1))  # three seeds take turns on two threads
     )
-    assert pack._engine.compiled and pack._engine._parallel
+    assert pack._engine.compiled and pack._engine._workers == 2
     assert_same(pack.snapshot(1)["weights"], other.snapshot(1)["weights"])
     for seed in pack.seeds:
         assert_learned(pack.policy(seed))

@@ -1,9 +1,10 @@
 """Runs blocks of updates the fastest way that the hardware allows."""
 
 import logging
+import math
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -40,10 +41,8 @@ class Engine:
         self._lanes = [slice(seed, seed + 1) for seed in range(seeds)] if in_lanes else [slice(None)]
         self._states: list[dict[str, Tensor]] = []
         self._lane_threads = max(1, threads // len(self._lanes))
-        # Where lanes do not divide evenly, letting the system share the cores beats leaving one idle.
-        workers = min(len(self._lanes), 2 * threads - 1 if len(self._lanes) % threads else threads)
+        self._workers = workers = min(len(self._lanes), threads)
         self._pool = ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(self._lane_threads,))
-        self._parallel = workers > 1
         hardware.keep_freed_memory()
 
     def prepare(self, block: Block) -> None:
@@ -70,8 +69,26 @@ class Engine:
         with hardware.fast_float32(self._precision):
             if self._captures:
                 self._replay(block, phase)
+            elif self._workers > 1:
+                self._run_in_turns(block, phase, lanes)
             else:
-                list((self._pool.map if self._parallel else map)(partial(self._run_lane, block, phase), lanes))
+                for lane in lanes:
+                    self._run_lane(block, phase, lane)
+
+    def _run_in_turns(self, block: Block, phase: int, lanes: list[int]) -> None:
+        """Cuts the block into as many parts as it takes to keep each core busy, as for three seeds on two cores."""
+
+        def run_after(earlier: Future[None] | None, part: slice, lane: int) -> None:
+            if earlier:
+                earlier.result()
+            self._run_lane({name: column[part] for name, column in block.items()}, phase + part.start, lane)
+
+        updates, latest = len(block["reward"]), dict[int, Future[None]]()
+        size = math.ceil(updates * math.gcd(len(lanes), self._workers) / self._workers)
+        for start, lane in product(range(0, updates, size), lanes):
+            latest[lane] = self._pool.submit(run_after, latest.get(lane), slice(start, start + size), lane)
+        for future in latest.values():
+            future.result()
 
     @torch.no_grad()
     def _run_lane(self, block: Block, first_phase: int, lane: int) -> None:
