@@ -122,3 +122,12 @@ def test_a_slow_start_that_the_good_behaviour_makes_itself_needs_no_other_data()
     survey = survey_of(data)
     best, is_good = by_row(survey, survey.core), np.repeat(tops == 1, 600)
     assert best[is_good].mean() > 0.7 and best[~is_good].mean() < 0.05
+
+
+@pytest.mark.parametrize("in_own_episodes", [False, True])
+def test_a_little_poor_data_is_left_out_only_if_it_has_episodes_of_its_own(in_own_episodes):
+    steps = np.arange(48_000)
+    is_poor = steps // 400 % 8 == 0 if in_own_episodes else (steps // 400 % 2 == 0) & (steps % 400 >= 300)
+    survey = survey_of(drive(np.where(is_poor, POOR, GOOD), steps < 0))
+    assert survey.core.all() != in_own_episodes
+    assert ("go wrong" in survey.note) != in_own_episodes

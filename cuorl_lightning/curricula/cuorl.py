@@ -15,6 +15,7 @@ BAND, LUCK = 0.1, 3.0  # the floor is under the peak by this share of the merits
 FEWEST = 40  # stretches that make a behaviour
 RUN = 0.85  # a stretch is among the best if it begins a run with this share above the floor
 LONG_WAY = 0.05  # of the best stretches: with more than this on the way to them, the start may matter
+NEARLY_ALL = 0.8  # of the steps: past this, leaving out the rest only hides failures from a critic
 ENOUGH = 50_000  # steps of the best behaviour, from which it needs no help
 NEIGHBOURS = 4000  # of its states, which stand for where it has been
 UNDER_FLOOR = 0.25  # draws of near stretches from under the floor, at most, per draw from above it
@@ -55,6 +56,8 @@ class CUORL(Curriculum):
         if best.all() or judged.merit[~best].median() > floor - band:
             return _everything(stretches, "no behaviour in it is clearly worse, given where it started")
         steps, share = int(stretches.lengths[best].sum()), _share(stretches, best)
+        if share > NEARLY_ALL and _is_among(stretches, best):
+            return _everything(stretches, "what is worse is little, and shows how the same episodes go wrong")
         trust = min(1, max(share, (steps / ENOUGH) ** 2))
         spare = _spare(stretches, judged, best) * (1 - trust) if trust < 1 else torch.zeros_like(judged.merit)
         note = f"CUORL starts on {share:.0%} of the steps, whose rewards and next states are the best in the log."
@@ -113,9 +116,18 @@ def _first_valley(depths: Tensor) -> float:
 def _begins_run(stretches: Episodes, above: Tensor, share: float) -> Tensor:
     """Whether more than this share of the stretches from each one up to some later one of its episode is above."""
     gains = above.double() - share
-    episode = torch.searchsorted(stretches.transitions.episode_starts, stretches.starts, right=True)
-    totals = gains.cumsum(0) - len(above) * episode  # so that no run reaches into the next episode
+    totals = gains.cumsum(0) - len(above) * _episode_of(stretches)  # so that no run reaches into the next episode
     return totals.flip(0).cummax(0).values.flip(0) - totals + gains > 1e-3
+
+
+def _episode_of(stretches: Episodes) -> Tensor:
+    return torch.searchsorted(stretches.transitions.episode_starts, stretches.starts, right=True)
+
+
+def _is_among(stretches: Episodes, best: Tensor) -> bool:
+    """Whether most of the other stretches lie in episodes that have some of the best."""
+    episode = _episode_of(stretches)
+    return float(torch.isin(episode[~best], episode[best]).float().mean()) > 0.5
 
 
 def _climbs(merit: Tensor, on_the_way: Tensor) -> bool:
