@@ -12,7 +12,7 @@ import torch
 from cuorl_lightning.engine.learner import Precision
 
 DTYPES = {"fp32": torch.float32, "tf32": torch.float32, "bf16": torch.bfloat16}
-M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = 1, -1, -3
+M_MXFAST, M_TRIM_THRESHOLD, M_MMAP_MAX, M_ARENA_MAX = 1, -1, -4, -8
 
 
 def resolved(precision: Precision, device: torch.device) -> Precision:
@@ -41,8 +41,9 @@ def keep_freed_memory() -> None:
     """Otherwise glibc hands each activation back to the kernel, and faults it in again on the next update."""
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(M_TRIM_THRESHOLD, 256 << 20)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_ARENA_MAX, 1)  # a thread's own arena cannot keep a block of over 64 MB
+        libc.mallopt(M_TRIM_THRESHOLD, 1 << 30)
         libc.mallopt(M_MXFAST, 0)  # else each large free sweeps up the small blocks of the last matmul call
 
 
