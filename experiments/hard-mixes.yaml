@@ -1,4 +1,4 @@
-# Mixes that returns cannot sort. `make hard-mixes` makes the data and runs this. The design never saw Walker2d.
+# Mixes that returns cannot sort. `make hard-mixes` makes the data and runs this.
 output: runs/hard-mixes
 seeds: [0, 1, 2]
 settings:
