@@ -68,8 +68,16 @@ datasets/%.npz: | install
 	mkdir -p datasets
 	$(BIN)/python experiments/make_mix.py $(MAKE_DATASET) $(robot) $(quality) $@
 
-PARTS := expert.hdf5 medium-200k.hdf5 random.hdf5 pieces.npz handover.npz
-hard-mixes: $(foreach r,hopper halfcheetah walker2d,$(addprefix datasets/$(r)-,$(PARTS)))
+datasets/maze-%.npz: | install
+	mkdir -p datasets
+	$(BIN)/python -m experiments.ball_maze $* $@
+
+datasets/%-sac/full: | install
+	$(BIN)/cuorl collect cuorl/$(ENV_$*)-v2 --output $(@D) --steps 200000 --checkpoints 40
+
+PARTS := expert.hdf5 medium-200k.hdf5 random.hdf5 pieces.npz handover.npz sac/full
+hard-mixes: $(foreach r,hopper halfcheetah walker2d,$(addprefix datasets/$(r)-,$(PARTS))) \
+		datasets/maze-sparse.npz datasets/maze-dense.npz
 	$(BIN)/cuorl sweep experiments/hard-mixes.yaml $(ARGS)
 
 baselines: $(foreach r,halfcheetah hopper walker2d,datasets/$(r)-medium-full.hdf5)
