@@ -7,6 +7,7 @@ from torch._inductor import config
 
 from cuorl_lightning.algorithms import BC
 from cuorl_lightning.engine import Engine, Learner, Optimisers, compiler, hardware
+from cuorl_lightning.engine.optimiser import Adam
 from cuorl_lightning.errors import UserError
 from cuorl_lightning.networks import MLP, Blueprint
 from tests import toy
@@ -42,6 +43,16 @@ def test_adam_and_its_schedule_match_torch():
         adam.step()
         schedule.step()
     assert_same(ours.network.state_dict(), theirs.network.state_dict(), 1e-6)
+
+
+def test_a_dead_units_moments_reach_zero_without_being_subnormal():
+    weight = torch.nn.Parameter(torch.ones(1, 2))
+    adam, smallest = Adam([weight]), torch.finfo(torch.float32).tiny
+    adam.step([weight], [torch.tensor([[1e-3, 1e-17]])], 0.01, torch.zeros(1))
+    for _ in range(1000):
+        adam.step([weight], [torch.zeros(1, 2)], 0.01, torch.zeros(1))
+        assert not ((adam.mean_0 > 0) & (adam.mean_0 < smallest)).any()
+    assert not adam.mean_0.any() and adam.square_0[0, 0] > 0 == adam.square_0[0, 1]
 
 
 def test_the_actor_and_targets_move_on_every_second_update():

@@ -1,6 +1,7 @@
 """Turns an update into machine code: gradients, all-reduce, Adam and targets in one graph."""
 
 import logging
+import platform
 import shutil
 import sysconfig
 from collections.abc import Callable, Sequence
@@ -53,6 +54,8 @@ def compile_graph(graph: GraphModule, inputs: Sequence[Tensor], threads: int) ->
     logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)  # it misses CUDA on a machine with no GPU
     # The C++ wrapper releases the GIL for a whole update, which lets seeds run side by side in threads.
     options = {"cpp.threads": threads, "size_asserts": False, "cpp_wrapper": inputs[0].is_cpu and ranks() == 1}
+    if platform.machine() == "x86_64":  # any compiler that builds the update knows AVX, and a trial takes seconds
+        options["cpp.vec_isa_ok"] = True
     build = partial(
         _inductor.standalone_compile,
         graph,

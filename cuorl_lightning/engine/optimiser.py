@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from cuorl_lightning.errors import UserError
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+NEGLIGIBLE = 1e-32
 
 
 def trainable(network: nn.Module) -> list[nn.Parameter]:
@@ -41,9 +42,15 @@ class Adam(nn.Module):
         factors = torch.stack([rate * unbias2.sqrt() / unbias1, EPSILON * unbias2.sqrt()])
         for index, (parameter, gradient) in enumerate(zip(parameters, gradients, strict=True)):
             size, epsilon = factors.view(2, -1, *[1] * (parameter.ndim - 1))
-            mean = self.get_buffer(f"mean_{index}").mul_(BETA1).add_(gradient * (1 - BETA1))
-            square = self.get_buffer(f"square_{index}").mul_(BETA2).add_(gradient.square() * (1 - BETA2))
+            mean = _follow(self.get_buffer(f"mean_{index}"), gradient, BETA1)
+            square = _follow(self.get_buffer(f"square_{index}"), gradient.square(), BETA2)
             parameter.sub_(size * mean / (square.sqrt() + epsilon))
+
+
+def _follow(moment: Tensor, value: Tensor, beta: float) -> Tensor:
+    """A dead unit's moments would decay into subnormal numbers and stay there, and CPUs are slow with those."""
+    moved = moment * beta + value * (1 - beta)
+    return moment.copy_(moved.masked_fill(moved.abs() < NEGLIGIBLE, 0))
 
 
 class Record(nn.Module):

@@ -1,5 +1,6 @@
 """Gymnasium's robots with the masses and contacts of MuJoCo 2.0, which D4RL was recorded on."""
 
+from functools import cached_property
 from typing import Any, ClassVar
 
 import mujoco
@@ -55,6 +56,10 @@ class D4RLEnv(MujocoEnv):
         super().__init__(self.model_file, self.substeps, None, **render_options)
         self.metadata["render_fps"] = round(1 / self.dt)
         self.observation_space = Box(-np.inf, np.inf, self.observe().shape, np.float64)
+
+    @cached_property
+    def dt(self) -> float:  # type: ignore[override]
+        return super().dt
 
     def observe(self) -> np.ndarray:
         raise NotImplementedError

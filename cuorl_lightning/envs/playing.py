@@ -25,7 +25,7 @@ class Episode:
 def play(envs: Sequence[gym.Env], seeds: Sequence[int], act: Act, name: str = "The environment") -> list[Episode]:
     """One episode per seed, each in an environment of its own, side by side so that `act` gets batches."""
     try:
-        seen = [[deepcopy(env.reset(seed=seed)[0])] for env, seed in zip(envs, seeds, strict=False)]
+        seen = [[_kept(env.reset(seed=seed)[0])] for env, seed in zip(envs, seeds, strict=False)]
     except Exception as error:  # an environment may raise anything
         raise UserError(f"{name} failed in a reset: {cause_of(error)}") from error
     steps: list[list[tuple[np.ndarray, float, bool]]] = [[] for _ in seeds]
@@ -40,8 +40,13 @@ def play(envs: Sequence[gym.Env], seeds: Sequence[int], act: Act, name: str = "T
                     raise ValueError(f"its reward was {reward}")
             except Exception as error:
                 raise UserError(f"{name} failed in step {len(seen[index])}: {cause_of(error)}") from error
-            seen[index].append(deepcopy(observation))  # an environment may change it in place
+            seen[index].append(_kept(observation))
             steps[index].append((action, reward, terminated))
             if terminated or truncated:
                 running.remove(index)
     return [Episode(each, *map(np.array, zip(*own, strict=True))) for each, own in zip(seen, steps, strict=True)]
+
+
+def _kept(observation: Any) -> Any:
+    """An environment may change it in place. For an array, `deepcopy` takes ten times as long."""
+    return observation.copy() if isinstance(observation, np.ndarray) else deepcopy(observation)

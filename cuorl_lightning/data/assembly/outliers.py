@@ -54,6 +54,8 @@ def find(column: np.ndarray, is_true: Callable[[Outliers], bool]) -> tuple[list[
             places = np.flatnonzero((column >= low) & (column <= high))
             groups.append(Outliers(places, column[places].astype(np.float64)))
             ordinary[places] = False
+    if not groups:
+        return [], []
     moving, kept = _moving(column, np.isfinite(column) & ~ordinary, ordered[len(ordered) // 2]), []
     while groups:
         low, high = float(column[ordinary].min()), float(column[ordinary].max())
@@ -113,8 +115,11 @@ def _large_step(column: np.ndarray, quantile: float) -> float:
     pairs = np.arange(0, len(column) - 1, len(column) // 20_000 + 1)
     with np.errstate(invalid="ignore", over="ignore"):
         steps = np.abs(np.subtract(column[pairs + 1], column[pairs], dtype=np.float64))
-    steps = steps[np.isfinite(steps)]
-    return float(np.quantile(steps, quantile)) if len(steps) >= _LONG and np.median(steps) > 0 else np.inf
+    steps = np.sort(steps[np.isfinite(steps)])  # several times faster than np.quantile
+    if len(steps) < _LONG or steps[len(steps) // 2] == 0:
+        return np.inf
+    below, part = divmod(quantile * (len(steps) - 1), 1)
+    return float(np.interp(part, (0, 1), steps[int(below) : int(below) + 2]))
 
 
 def _reached_gradually(column: np.ndarray, values: np.ndarray, centre: float) -> bool:
