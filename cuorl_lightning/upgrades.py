@@ -10,6 +10,8 @@ _MAZE_SETTINGS = {"position": (), "wavelengths": (), "jitter": 0.0, "value_cosin
 
 _AMOUNTS = {"actions": "continuous"}  # as all were before format 3, even with a column of 0 and 1 among them
 EVALUATION = {"estimator": "fitted_q", "play_off": 0}  # as it was before format 3
+UNDOUBTING = {"patience": 0.0, "nudge": 0.0}  # CUORL before format 4
+CUORL = "cuorl_lightning.curricula.CUORL"
 # Before format 3, WaypointPOR took nothing from the data.
 _AS_GIVEN = {"stride": 0.0, "value_unit": 1.0}
 _WAYPOINT_DEFAULTS = _AS_GIVEN | {"position": (0, 1), "reach": (), "wavelengths": (), "jitter": 0.0}
@@ -53,6 +55,8 @@ def checkpoint(stored: Stored) -> None:
         state |= {name.removesuffix("steps") + "first_step": 0 * state[name] for name in steps}
         stored["data"]["by_returns"] = True
         stored |= {"chosen": _WAYPOINT_DEFAULTS, "parent": None}
+    if stored["format_version"] < 4:
+        stored["data"]["doubt"] = UNDOUBTING
 
 
 def _first_checkpoint(stored: Stored) -> None:
@@ -77,10 +81,13 @@ def config_version(content: Stored) -> int | None:
 def config(stored: Stored, version: int) -> Stored:
     upgraded = {key: value for key, value in stored.items() if key not in ("when_source", "format_version")}
     path, settings = model(stored["model"]["class_path"], stored["model"].get("init_args", {}), version)
-    upgraded["evaluation"] = (stored.get("evaluation") or {}) | EVALUATION
-    data = stored["data"] | _AMOUNTS
-    if isinstance(curriculum := data.get("curriculum"), dict):
-        data["curriculum"] = curriculum | {"class_path": _curriculum(curriculum.get("class_path"))}
+    data = dict(stored["data"])
+    if version < 3:
+        upgraded["evaluation"] = (stored.get("evaluation") or {}) | EVALUATION
+        data |= _AMOUNTS
+    if isinstance(curriculum := data.get("curriculum"), dict) and curriculum.get("class_path") == CUORL:
+        plan, added = _cuorl(version)
+        data["curriculum"] = {"class_path": plan, "init_args": added | curriculum.get("init_args", {})}
     return upgraded | {"model": {"class_path": path, "init_args": settings}, "data": data}
 
 
@@ -94,13 +101,15 @@ def identity(stored: Stored) -> Stored:
     rules: Stored = {"data.rules": 1} if version == 1 else {}
     if version < 3:
         rules |= {"data.actions": "continuous"} | {f"evaluation.{key}": value for key, value in EVALUATION.items()}
-        rules |= {key: _curriculum(flat[key]) for key in {"data.curriculum.class"} & set(flat)}
+    if version < 4 and flat.get("data.curriculum.class") == CUORL:
+        plan, added = _cuorl(version)
+        rules |= {f"data.curriculum.{key}": value for key, value in (added | {"class": plan}).items()}
     return others | {f"model.{key}": value for key, value in settings.items()} | rules
 
 
-def _curriculum(path: Any) -> Any:
-    """Before format 3, CUORL was what ReturnFloor is."""
-    return "cuorl_lightning.curricula.ReturnFloor" if path == "cuorl_lightning.curricula.CUORL" else path
+def _cuorl(version: int) -> tuple[str, Stored]:
+    """The class that CUORL stood for, and the settings that it lacked."""
+    return ("cuorl_lightning.curricula.ReturnFloor", {}) if version < 3 else (CUORL, UNDOUBTING)
 
 
 def _spaces(stored: Stored) -> Stored:

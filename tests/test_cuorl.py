@@ -1,11 +1,15 @@
 """The default curriculum, on a cart whose speed follows its throttle and is its reward."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
+from lightning.pytorch.callbacks import LambdaCallback
 
 from cuorl_lightning import from_arrays
-from cuorl_lightning.curricula import CUORL, Stage
+from cuorl_lightning.curricula import CUORL, Stage, cuorl
+from cuorl_lightning.engine import Batch
 from cuorl_lightning.replay import Episodes, Transitions
 from cuorl_lightning.spaces import Spaces
 from tests import toy
@@ -63,7 +67,7 @@ def test_scarce_good_data_is_imitated_and_the_rest_fills_in():
     assert survey.trust[survey.core].max() < 0.1 and (survey.trust[~survey.core] == 1).all()
     assert not survey.spare[survey.core].any() and "are few" in survey.note
 
-    model = toy.train(toy.make("td3bc"), CUORL(), source=data)
+    model = toy.train(toy.make("td3bc"), CUORL(patience=0), source=data)
     batch = toy.block_of(model, torch.tensor([[[5, len(data) - 1]]]))
     assert batch["trust"].flatten().tolist() == pytest.approx([float(survey.trust.min()), 1])
 
@@ -131,3 +135,30 @@ def test_a_little_poor_data_is_left_out_only_if_it_has_episodes_of_its_own(in_ow
     survey = survey_of(drive(np.where(is_poor, POOR, GOOD), steps < 0))
     assert survey.core.all() != in_own_episodes
     assert ("go wrong" in survey.note) != in_own_episodes
+
+
+def trusts_by_stage(**settings):
+    """Values here settle with a time constant of 8 updates, and the good data is plentiful."""
+    is_good, ends = mix("whole")
+    model, seen = toy.make("td3bc", updates=40, polyak=0.5, discount=0.5), []
+    data, row = drive(np.where(is_good, GOOD, POOR), ends), torch.tensor([[[is_good.argmax() + 200]]])
+    watch = LambdaCallback(on_train_epoch_end=lambda *_: seen.append(toy.block_of(model, row)["trust"].item()))
+    with patch.object(cuorl, "ENOUGH", 1000):
+        toy.train(model, CUORL(**settings), source=data, callbacks=[watch])
+    return seen
+
+
+def test_a_critic_earns_trust_as_its_values_settle():
+    assert trusts_by_stage() == pytest.approx([1 / 16, 4 / 16, 9 / 16, 1])
+    assert trusts_by_stage(patience=0) == [1] * 4
+
+
+@pytest.mark.parametrize(("slope", "trust", "share"), [(0.05, 0, 1), (1, 0, 0.01), (1, 0.5, 0.5), (1, 1, 1)])
+def test_a_doubted_critic_counts_in_full_only_while_its_pull_is_gentle(slope, trust, share):
+    action = torch.zeros(1, 4, 1, requires_grad=True)
+    extra = {"trust": torch.full((1, 4), float(trust)), "nudge": torch.full((1, 4), 0.1)}
+    batch = Batch(*[action] * 7, extra=extra)
+    imitation, value = (action - 0.5).square().sum(-1), 1 + slope * action.sum(-1)
+    loss = toy.make("td3bc", alpha=1.0).against_value(batch, action, imitation, value)
+    torch.testing.assert_close(loss, imitation - share * value)
+    torch.testing.assert_close(torch.autograd.grad(loss.sum(), action)[0], torch.full_like(action, -1 - share * slope))

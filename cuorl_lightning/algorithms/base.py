@@ -66,6 +66,11 @@ class Algorithm(Agent, LightningModule):
         """Values from the data for settings that are `auto`. A run and its policies keep them."""
         return {}
 
+    @property
+    def settling_rate(self) -> float | None:
+        """For an actor that follows its critic's slope: one over the values' time constant, in updates."""
+        return None
+
     def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
         """The standard normal numbers that each sample needs, as `batch.noise`."""
         return (0,)
@@ -207,9 +212,8 @@ class Algorithm(Agent, LightningModule):
         noise_shape = self.noise_shape(spaces.seen_size, spaces.action.width)
         self._value_scale, self.data.earlier_updates = self.value_scale(), self.parent["updates"] if self.parent else 0
         online = self.online_steps, self.exploration, self.policy
-        self.data.serve(
-            Request(self.seeds, self.updates, self.transforms(), noise_shape, self.action_distance, *online)
-        )
+        for_curriculum = self.action_distance, self.settling_rate
+        self.data.serve(Request(self.seeds, self.updates, self.transforms(), noise_shape, *for_curriculum, *online))
 
 
 def _rounded(value: Any) -> Any:

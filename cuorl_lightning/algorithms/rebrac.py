@@ -36,4 +36,4 @@ class ReBRAC(TD3BC):
     def actor_loss(self, batch: Batch, action: Tensor) -> Tensor:
         value = self.critic(batch.observation, action).amin(1)
         distance = self.imitation(batch, action).sum(-1)
-        return self.actor_penalty * distance - self.pull(batch, value)
+        return self.against_value(batch, action, self.actor_penalty * distance, value)

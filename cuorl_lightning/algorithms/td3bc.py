@@ -1,5 +1,6 @@
 """TD3+BC (Fujimoto and Gu, 2021)."""
 
+import torch
 from torch import Tensor
 
 from cuorl_lightning.algorithms.base import ValueBased
@@ -43,6 +44,11 @@ class TD3BC(ValueBased):
     def period(self) -> int:
         return self.delay
 
+    @property
+    def settling_rate(self) -> float:
+        """Each move of the targets lets values see `polyak` of a step further."""
+        return self.polyak / self.delay * max(1 - self.discount**self.horizon, 1e-3)
+
     def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
         return (action_size,)
 
@@ -75,12 +81,19 @@ class TD3BC(ValueBased):
 
     def actor_loss(self, batch: Batch, action: Tensor) -> Tensor:
         value = self.critic(batch.observation, action, members=slice(1)).squeeze(1)
-        return self.imitation(batch, action).mean(-1) - self.pull(batch, value)
+        return self.against_value(batch, action, self.imitation(batch, action).mean(-1), value)
 
-    def pull(self, batch: Batch, value: Tensor) -> Tensor:
-        """α Q / mean |Q|, and less of it where a curriculum draws again and again from little data."""
+    def against_value(self, batch: Batch, action: Tensor, imitation: Tensor, value: Tensor) -> Tensor:
+        """Imitation, less α Q / mean |Q|. Where a curriculum doubts the critic, that may only nudge the action."""
         pull = self.alpha * value / batch.mean(value.abs())
-        return pull * batch.extra["trust"] if "trust" in batch.extra else pull
+        if "trust" not in batch.extra:
+            return imitation - pull
+        slopes = [torch.autograd.grad(term.sum(), action, retain_graph=True)[0] for term in (imitation, pull)]
+        of_imitation, of_pull = (batch.mean(slope.square().sum(-1)) for slope in slopes)
+        gentleness = batch.extra["nudge"].square() * of_imitation / (of_pull + 1e-20)  # under 1 past a nudge
+        share = gentleness.clamp(max=1).maximum(batch.extra["trust"])
+        along_slope = (slopes[1] * (action - action.detach())).sum(-1)  # saves a second pass back through the critic
+        return imitation - share * (pull.detach() + along_slope)
 
     def imitation(self, batch: Batch, action: Tensor) -> Tensor:
         distance = self.squared_distance(action, batch.action)

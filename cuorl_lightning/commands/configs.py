@@ -39,7 +39,7 @@ def read_config(name: str) -> Config:
     if "format_version" in content:
         check_version(path, content, IDENTITY_VERSION)
     if (version := upgrades.config_version(content)) and version < IDENTITY_VERSION:
-        content = upgrades.config(content, version)
+        content = upgrades.config(content, version) | {"format_version": IDENTITY_VERSION}
         return Config(path, content, as_argument(content))
     if "when_source" in content:
         raise UserError(

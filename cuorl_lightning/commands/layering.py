@@ -48,7 +48,8 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
     found = parse(["--model=BC", *filter(None, map(_about_the_task, given))])
     words, probe = _words_of(found.data, configs)
     words |= {ONLINE} if is_online(given) else set()
-    begun = RunFolder(Path(found.run_dir).expanduser()).older_identity() if found.run_dir else None
+    folder = RunFolder(Path(found.run_dir).expanduser()) if found.run_dir else None
+    begun = folder and folder.identity_before(3)
 
     first_rules = begun and begun["data.rules"] == 1
     result, applied = ["--data.rules=1", "--data.reward_scale=1.0"] if first_rules else [], dict[str, Any]()
@@ -62,6 +63,8 @@ def layered(arguments: list[str], parse: Callable[[list[str]], Namespace]) -> La
             sections = {key: value for key, value in each.content.get("for_task", {}).items() if matches(key, words)}
             result += [each.argument, *map(as_argument, sections.values())]
             applied |= {f"{each.path.stem}: {condition}": settings for condition, settings in sections.items()}
+    if folder and _is_undoubting(folder) and _is_cuorl(parse(result).data.curriculum):
+        result += [f"--data.curriculum.{name}={value}" for name, value in upgrades.UNDOUBTING.items()]
     return Layers(result, named[0].path if named else None, {"task": sorted(words), "applied": applied}, probe)
 
 
@@ -128,6 +131,14 @@ def _as_begun(config: Config, begun: dict[str, Any]) -> dict[str, Any] | None:
         "model": {"class_path": model.pop("class"), "init_args": model},
         "trainer.callbacks": begun["callbacks"],
     }
+
+
+def _is_undoubting(folder: RunFolder) -> bool:
+    return folder.has_progress and (folder.identity_before(4) or {}).get("data.curriculum.class") == upgrades.CUORL
+
+
+def _is_cuorl(curriculum: Namespace | None) -> bool:
+    return curriculum is not None and curriculum.class_path == upgrades.CUORL
 
 
 def _pairs(settings: dict[str, Any]) -> Iterator[str]:

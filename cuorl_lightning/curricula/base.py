@@ -25,6 +25,13 @@ class Survey:
     spare: Tensor | None = None  # weights for data outside the core that every stage draws
     trust: Tensor | None = None  # how far a critic may pull the policy from the logged actions there; by default 1
     note: str | None = None
+    patience: float = 0.0  # on the core, trust is earned over so many of the critic's time constants
+    nudge: float = 0.0  # how hard a critic that is not trusted may pull, as a share of imitation's pull
+
+    def trust_after(self, time_constants: float) -> Tensor:
+        assert self.trust is not None
+        earned = min(1, time_constants / self.patience) ** 2 if self.patience else 1
+        return self.trust.where(~self.core, self.trust.clamp(max=earned))
 
 
 @dataclass(frozen=True)

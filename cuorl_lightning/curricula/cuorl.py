@@ -31,6 +31,8 @@ class CUORL(Curriculum):
         quantile: β, the quantile of a stretch's action distances that is its score.
         probes: How many steps of each stretch are scored.
         stretch: About how many steps are judged together.
+        patience: After how many of its time constants the critic is fully trusted on the best behaviour.
+        nudge: How hard it may pull the policy until then, as a share of imitation's pull.
     """
 
     needs_rewards = True
@@ -40,6 +42,8 @@ class CUORL(Curriculum):
     quantile: Fraction = 0.5
     probes: Count = 4
     stretch: Count = 25
+    patience: NonNegative = 5.0
+    nudge: NonNegative = 0.1
 
     def survey(self, episodes: Episodes) -> Survey:
         if is_sparse(episodes):
@@ -67,7 +71,7 @@ class CUORL(Curriculum):
                 f" {steps:,} steps are few, so it leans on imitation there, and {draws / (steps + draws):.0%} of the "
                 "draws teach what to do in states that they never reach."
             )
-        return Survey(stretches, best, spare, torch.where(best, trust, 1.0), note)
+        return Survey(stretches, best, spare, torch.where(best, trust, 1.0), note, self.patience, self.nudge)
 
     def select(self, stage: Stage) -> Tensor:
         stretches, best, period = stage.episodes, stage.core, math.ceil(self.ramp * stage.count)

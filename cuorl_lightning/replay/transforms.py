@@ -61,17 +61,19 @@ def following_observation(draw: Draw) -> None:
     draw.columns["has_following"] = take(draw.transitions.has_next, draw.rows).float()
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trust:
-    """`trust` is a curriculum's figure for the stretch of the log that each row is in, and 1 for any other data."""
+    """`trust` is a curriculum's figure for each row's stretch of the log, and 1 for other data. `nudge` is constant."""
 
     log: Transitions
     starts: Tensor
     values: Tensor
+    nudge: float
 
     def __call__(self, draw: Draw) -> None:
         trust = take(self.values, (torch.searchsorted(self.starts, draw.rows, right=True) - 1).clamp(min=0))
         draw.columns["trust"] = trust if draw.transitions is self.log else torch.ones_like(trust)
+        draw.columns["nudge"] = torch.full_like(trust, self.nudge)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The data of a run. An epoch is one stage of the curriculum, and a Lightning batch is a block of updates."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -33,6 +34,7 @@ from cuorl_lightning.system.messages import say
 from cuorl_lightning.training import machine
 from cuorl_lightning.training.following import aligned, widened
 from cuorl_lightning.training.online import Online
+from cuorl_lightning.upgrades import UNDOUBTING
 
 SAMPLES_PER_BLOCK = 12_800  # 50 updates of 256: enough to hide Lightning's cost per step
 
@@ -46,6 +48,7 @@ class Request:
     transforms: Sequence[Transform]
     noise_shape: tuple[int, ...]
     distance: Distance
+    settling_rate: float | None
     online_steps: int
     exploration: float
     policy_of: Callable[[int], Policy]
@@ -153,9 +156,10 @@ class OfflineData(Settings, LightningDataModule):
 
     def serve(self, request: Request) -> None:
         self._request = request
-        trust, transforms = self._survey.trust, list(request.transforms)
-        if trust is not None and trust.min() < 1:
-            transforms.append(Trust(self.transitions, self.episodes.starts, trust))
+        survey, transforms, self._trust = self._survey, list(request.transforms), None
+        if request.settling_rate is not None and survey.trust is not None:
+            self._trust = Trust(self.transitions, self.episodes.starts, survey.trust, survey.nudge)
+            transforms.append(self._trust)
         self.replay = Replay(self.episodes, request.seeds, self.batch_size, transforms, request.noise_shape)
         updates, steps = request.updates, request.online_steps
         self._offline_stages = min(self.plan.stage_count(self.stages, self.episodes), updates)
@@ -189,6 +193,9 @@ class OfflineData(Settings, LightningDataModule):
         )
         steps = self._borders[self.stage] - self._request.updates  # online, so far
         self._episode_weights = (self.plan.select(stage) if steps < 0 else self._core).double().expand_as(self.uses)
+        if self._trust:
+            time_constants = (self.earlier_updates + self._borders[self.stage + 1]) * (self._request.settling_rate or 0)
+            self._trust.values = self._survey.trust_after(time_constants if steps < 0 else math.inf)
         for block in self.replay.blocks(sizes, self._episode_weights, rank(), self.stage + self.earlier_updates):
             yield self.online.mixed(block, steps) if self.online and steps >= 0 else self._offline(block)
             steps += len(block["reward"])
@@ -215,6 +222,7 @@ class OfflineData(Settings, LightningDataModule):
         played = self.online and self.online.stored()
         scaling: dict[str, Any] = {"spaces": self.spaces.stored(), "rewards": tuple(self.transitions.reward_scale)}
         scaling["by_returns"] = isinstance(self.plan, ReturnFloor)
+        scaling["doubt"] = {name: getattr(self.plan, name) for name in UNDOUBTING if isinstance(self.plan, CUORL)}
         return {"stage": self.stage, "uses": self.uses, "rules": self.rules, "online": played, **scaling}
 
     def restore(self, stored: dict[str, Any]) -> None:
@@ -226,6 +234,8 @@ class OfflineData(Settings, LightningDataModule):
         if stored.get("by_returns") and type(self.plan) is CUORL:  # which then was what ReturnFloor is
             shared = {name: getattr(self.plan, name) for name in ("reach", "nearest", "ramp", "quantile")}
             self.plan = self.curriculum = ReturnFloor(**shared)
+        if isinstance(self.plan, CUORL):
+            vars(self.plan).update(stored["doubt"])
         self.stage, self.uses, self._played = stored["stage"], stored["uses"], stored.get("online")
         self.follow(stored, widen=False)
 
@@ -249,6 +259,7 @@ class OfflineData(Settings, LightningDataModule):
             "replay",
             "episodes",
             "_survey",
+            "_trust",
             "held_out",
             "transitions",
         ):  # so that a device never holds two copies

@@ -12,8 +12,8 @@ from cuorl_lightning.errors import DamagedFile, UserError
 from cuorl_lightning.system.storage import check_version
 
 FORMAT_VERSION = 1
-CHECKPOINT_VERSION = 3
-IDENTITY_VERSION = 3  # of run.json and config.yaml
+CHECKPOINT_VERSION = 4
+IDENTITY_VERSION = 4  # of run.json and config.yaml
 
 
 @dataclass(frozen=True)
@@ -102,9 +102,9 @@ class RunFolder:
     def read_identity(self) -> dict[str, Any]:
         return self.read_start()["identity"]
 
-    def older_identity(self) -> dict[str, Any] | None:
+    def identity_before(self, version: int) -> dict[str, Any] | None:
         with suppress(DamagedFile, OSError):
-            if (start := self.read_start())["format_version"] < IDENTITY_VERSION:
+            if (start := self.read_start())["format_version"] < version:
                 return start["identity"]
         return None
 
