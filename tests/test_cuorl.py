@@ -6,10 +6,12 @@ import numpy as np
 import pytest
 import torch
 from lightning.pytorch.callbacks import LambdaCallback
+from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from cuorl_lightning import from_arrays
 from cuorl_lightning.curricula import CUORL, Stage, cuorl
 from cuorl_lightning.engine import Batch
+from cuorl_lightning.networks import Blueprint, TanhGaussian
 from cuorl_lightning.replay import Episodes, Transitions
 from cuorl_lightning.spaces import Spaces
 from tests import toy
@@ -142,7 +144,7 @@ def trusts_by_stage(**settings):
     is_good, ends = mix("whole")
     model, seen = toy.make("td3bc", updates=40, polyak=0.5, discount=0.5), []
     data, row = drive(np.where(is_good, GOOD, POOR), ends), torch.tensor([[[is_good.argmax() + 200]]])
-    watch = LambdaCallback(on_train_epoch_end=lambda *_: seen.append(toy.block_of(model, row)["trust"].item()))
+    watch = LambdaCallback(on_train_epoch_end=lambda *_: seen.append(toy.block_of(model, row)["settled"].item()))
     with patch.object(cuorl, "ENOUGH", 1000):
         toy.train(model, CUORL(**settings), source=data, callbacks=[watch])
     return seen
@@ -156,9 +158,31 @@ def test_a_critic_earns_trust_as_its_values_settle():
 @pytest.mark.parametrize(("slope", "trust", "share"), [(0.05, 0, 1), (1, 0, 0.01), (1, 0.5, 0.5), (1, 1, 1)])
 def test_a_doubted_critic_counts_in_full_only_while_its_pull_is_gentle(slope, trust, share):
     action = torch.zeros(1, 4, 1, requires_grad=True)
-    extra = {"trust": torch.full((1, 4), float(trust)), "nudge": torch.full((1, 4), 0.1)}
+    extra = {"trust": torch.full((1, 4), float(trust)), "nudge": torch.full((1, 4), 0.1), "settled": torch.ones(1, 4)}
     batch = Batch(*[action] * 7, extra=extra)
     imitation, value = (action - 0.5).square().sum(-1), 1 + slope * action.sum(-1)
     loss = toy.make("td3bc", alpha=1.0).against_value(batch, action, imitation, value)
     torch.testing.assert_close(loss, imitation - share * value)
     torch.testing.assert_close(torch.autograd.grad(loss.sum(), action)[0], torch.full_like(action, -1 - share * slope))
+
+
+@pytest.mark.parametrize("algorithm", ["iql", "cql"])
+def test_an_actor_heeds_no_reward_until_its_critic_settles(algorithm):
+    def actor(unit, patience):
+        data = drive(np.where(is_good, GOOD, POOR), ends)
+        model = toy.train(toy.make(algorithm), CUORL(patience=patience, reach=0), source=data, reward_scale=unit)
+        return torch.cat([weight.flatten() for weight in model.actor.parameters()])
+
+    is_good, ends = mix("whole")
+    with patch.object(cuorl, "ENOUGH", 1000):
+        torch.testing.assert_close(actor(1.0, 5), actor(50.0, 5))
+        assert not torch.allclose(actor(1.0, 0), actor(50.0, 0), atol=1e-6)
+
+
+def test_the_density_of_a_logged_action_is_that_of_a_squashed_gaussian():
+    actor = TanhGaussian(Blueprint([0], toy.unit_spaces(3, 2)), (8,))
+    observation, action = torch.linspace(-1, 1, 12).view(1, 4, 3), torch.linspace(-0.99, 0.99, 8).view(1, 4, 2)
+    mean, log_std = actor(observation)
+    squashed = TransformedDistribution(Normal(mean, log_std.exp()), TanhTransform())
+    torch.testing.assert_close(actor.log_prob(observation, action), squashed.log_prob(action).sum(-1))
+    assert actor.log_prob(observation, action.sign()).isfinite().all()

@@ -68,7 +68,7 @@ class Algorithm(Agent, LightningModule):
 
     @property
     def settling_rate(self) -> float | None:
-        """For an actor that follows its critic's slope: one over the values' time constant, in updates."""
+        """For an actor that heeds a curriculum's doubts about its critic: 1 / the values' time constant, in updates."""
         return None
 
     def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
@@ -238,6 +238,11 @@ class ValueBased(Algorithm):
 
     def value_scale(self) -> tuple[float, float] | None:
         return value_scale(self.data.dataset, self.data.transitions.reward_scale, self.discount)
+
+    @property
+    def forgetting(self) -> float:
+        """The share of an error in the values that one backup removes."""
+        return max(1 - self.discount**self.horizon, 1e-3)
 
     def transforms(self) -> list[Transform]:
         return [Steps(self.horizon, self.discount)]

@@ -59,6 +59,10 @@ class CQL(ValueBased):
 
     takes_choices = True
 
+    @property
+    def settling_rate(self) -> float:
+        return self.polyak * self.forgetting
+
     def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
         return (0,) if self.discrete else (3 * self.samples + 1, action_size)
 
@@ -132,7 +136,10 @@ class CQL(ValueBased):
         return self.multiplier().clamp(max=MULTIPLIER_CAP).unsqueeze(1) * self.conservatism * (gap - self.lagrange_gap)
 
     def actor_loss(self, batch: Batch, action: Tensor, log_prob: Tensor) -> Tensor:
-        return self.entropy_weight() * log_prob - self.critic(batch.observation, action).amin(1)
+        value = self.critic(batch.observation, action).amin(1)
+        if "settled" in batch.extra:  # its authors, too, start by imitating
+            value = torch.lerp(self.actor.log_prob(batch.observation, batch.action), value, batch.extra["settled"])
+        return self.entropy_weight() * log_prob - value
 
     def act(self, observation: Tensor) -> Tensor:
         if self.discrete:  # the penalty is the cross-entropy of these probabilities

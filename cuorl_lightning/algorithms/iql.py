@@ -34,6 +34,10 @@ class IQL(ValueBased):
 
     takes_choices = True
 
+    @property
+    def settling_rate(self) -> float:
+        return self.polyak * self.forgetting
+
     def build(self, blueprint: Blueprint) -> None:
         observations, actions = blueprint.observation_size, blueprint.action_size
         self.value = Critics(blueprint, observations, self.hidden, members=1)
@@ -48,7 +52,7 @@ class IQL(ValueBased):
     def update(self, batch: Batch, step: Step) -> None:
         value, action = self.state_value(batch.observation), self.act(batch.observation)
         advantage = self.target_critic(batch.observation, batch.action).amin(1) - value
-        weight = advantage_weight(advantage, self.temperature)
+        weight = advantage_weight(advantage * batch.extra.get("settled", 1), self.temperature)
         step.record("value", value)
         step.record("weight", weight)
         step.record("imitation_error", imitation_error(action, batch))

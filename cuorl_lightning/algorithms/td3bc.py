@@ -46,8 +46,7 @@ class TD3BC(ValueBased):
 
     @property
     def settling_rate(self) -> float:
-        """Each move of the targets lets values see `polyak` of a step further."""
-        return self.polyak / self.delay * max(1 - self.discount**self.horizon, 1e-3)
+        return self.polyak / self.delay * self.forgetting
 
     def noise_shape(self, observation_size: int, action_size: int) -> tuple[int, ...]:
         return (action_size,)
@@ -91,7 +90,7 @@ class TD3BC(ValueBased):
         slopes = [torch.autograd.grad(term.sum(), action, retain_graph=True)[0] for term in (imitation, pull)]
         of_imitation, of_pull = (batch.mean(slope.square().sum(-1)) for slope in slopes)
         gentleness = batch.extra["nudge"].square() * of_imitation / (of_pull + 1e-20)  # under 1 past a nudge
-        share = gentleness.clamp(max=1).maximum(batch.extra["trust"])
+        share = gentleness.clamp(max=1).maximum(batch.extra["trust"].minimum(batch.extra["settled"]))
         along_slope = (slopes[1] * (action - action.detach())).sum(-1)  # saves a second pass back through the critic
         return imitation - share * (pull.detach() + along_slope)
 

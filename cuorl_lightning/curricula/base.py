@@ -28,10 +28,8 @@ class Survey:
     patience: float = 0.0  # on the core, trust is earned over so many of the critic's time constants
     nudge: float = 0.0  # how hard a critic that is not trusted may pull, as a share of imitation's pull
 
-    def trust_after(self, time_constants: float) -> Tensor:
-        assert self.trust is not None
-        earned = min(1, time_constants / self.patience) ** 2 if self.patience else 1
-        return self.trust.where(~self.core, self.trust.clamp(max=earned))
+    def settled_after(self, time_constants: float) -> Tensor:
+        return torch.where(self.core, min(1.0, time_constants / self.patience) ** 2 if self.patience else 1.0, 1.0)
 
 
 @dataclass(frozen=True)

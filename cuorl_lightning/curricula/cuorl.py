@@ -32,7 +32,7 @@ class CUORL(Curriculum):
         probes: How many steps of each stretch are scored.
         stretch: About how many steps are judged together.
         patience: After how many of its time constants the critic is fully trusted on the best behaviour.
-        nudge: How hard it may pull the policy until then, as a share of imitation's pull.
+        nudge: Until then TD3BC's counts in full only if it pulls the action by at most this share of imitation.
     """
 
     needs_rewards = True

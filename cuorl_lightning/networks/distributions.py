@@ -55,8 +55,16 @@ class TanhGaussian(nn.Module):
         """Actions and log-densities from normal noise, [seeds, batch, actions] or [seeds, batch, n, actions]."""
         mean, log_std = (part.unsqueeze(2) if noise.ndim == 4 else part for part in self(observation))
         unsquashed = mean + log_std.exp() * noise
-        log_slope = 2 * (math.log(2) - unsquashed - functional.softplus(-2 * unsquashed))
-        return unsquashed.tanh(), normal_log_prob(noise, log_std) - log_slope.sum(-1)
+        return unsquashed.tanh(), normal_log_prob(noise, log_std) - _log_slope(unsquashed)
+
+    def log_prob(self, observation: Tensor, action: Tensor) -> Tensor:
+        """An action at a limit counts as just inside it, where the density is finite."""
+        (mean, log_std), unsquashed = self(observation), action.clamp(-0.999, 0.999).atanh()
+        return normal_log_prob((unsquashed - mean) / log_std.exp(), log_std) - _log_slope(unsquashed)
+
+
+def _log_slope(unsquashed: Tensor) -> Tensor:
+    return (2 * (math.log(2) - unsquashed - functional.softplus(-2 * unsquashed))).sum(-1)
 
 
 class Categorical(MLP):

@@ -61,19 +61,19 @@ def following_observation(draw: Draw) -> None:
     draw.columns["has_following"] = take(draw.transitions.has_next, draw.rows).float()
 
 
-@dataclass
-class Trust:
-    """`trust` is a curriculum's figure for each row's stretch of the log, and 1 for other data. `nudge` is constant."""
+@dataclass(frozen=True)
+class Doubts:
+    """Each column is a curriculum's figure for the stretch of the log that a row is in, and 1 for any other data."""
 
     log: Transitions
     starts: Tensor
-    values: Tensor
-    nudge: float
+    figures: dict[str, Tensor]
 
     def __call__(self, draw: Draw) -> None:
-        trust = take(self.values, (torch.searchsorted(self.starts, draw.rows, right=True) - 1).clamp(min=0))
-        draw.columns["trust"] = trust if draw.transitions is self.log else torch.ones_like(trust)
-        draw.columns["nudge"] = torch.full_like(trust, self.nudge)
+        stretch = (torch.searchsorted(self.starts, draw.rows, right=True) - 1).clamp(min=0)
+        for name, values in self.figures.items():
+            own = take(values, stretch)
+            draw.columns[name] = own if draw.transitions is self.log else torch.ones_like(own)
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from cuorl_lightning.policy import Policy
 from cuorl_lightning.replay import Episodes, Replay, Transform, Transitions, holdout
 from cuorl_lightning.replay.replay import block_sizes
 from cuorl_lightning.replay.rewards import RewardFactor, RewardScale, reward_scale
-from cuorl_lightning.replay.transforms import Trust
+from cuorl_lightning.replay.transforms import Doubts
 from cuorl_lightning.settings import Count, Fraction, NonNegative, Settings
 from cuorl_lightning.spaces import Spaces
 from cuorl_lightning.spaces.history import MaxMove
@@ -156,10 +156,12 @@ class OfflineData(Settings, LightningDataModule):
 
     def serve(self, request: Request) -> None:
         self._request = request
-        survey, transforms, self._trust = self._survey, list(request.transforms), None
+        survey, transforms, self._doubts = self._survey, list(request.transforms), None
         if request.settling_rate is not None and survey.trust is not None:
-            self._trust = Trust(self.transitions, self.episodes.starts, survey.trust, survey.nudge)
-            transforms.append(self._trust)
+            nudge = torch.full_like(survey.trust, survey.nudge)
+            figures = {"trust": survey.trust, "nudge": nudge, "settled": survey.settled_after(0)}
+            transforms.append(doubts := Doubts(self.transitions, self.episodes.starts, figures))
+            self._doubts = doubts
         self.replay = Replay(self.episodes, request.seeds, self.batch_size, transforms, request.noise_shape)
         updates, steps = request.updates, request.online_steps
         self._offline_stages = min(self.plan.stage_count(self.stages, self.episodes), updates)
@@ -193,9 +195,9 @@ class OfflineData(Settings, LightningDataModule):
         )
         steps = self._borders[self.stage] - self._request.updates  # online, so far
         self._episode_weights = (self.plan.select(stage) if steps < 0 else self._core).double().expand_as(self.uses)
-        if self._trust:
+        if self._doubts:
             time_constants = (self.earlier_updates + self._borders[self.stage + 1]) * (self._request.settling_rate or 0)
-            self._trust.values = self._survey.trust_after(time_constants if steps < 0 else math.inf)
+            self._doubts.figures["settled"] = self._survey.settled_after(time_constants if steps < 0 else math.inf)
         for block in self.replay.blocks(sizes, self._episode_weights, rank(), self.stage + self.earlier_updates):
             yield self.online.mixed(block, steps) if self.online and steps >= 0 else self._offline(block)
             steps += len(block["reward"])
@@ -259,7 +261,7 @@ class OfflineData(Settings, LightningDataModule):
             "replay",
             "episodes",
             "_survey",
-            "_trust",
+            "_doubts",
             "held_out",
             "transitions",
         ):  # so that a device never holds two copies
