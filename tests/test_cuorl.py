@@ -167,16 +167,17 @@ def test_a_doubted_critic_counts_in_full_only_while_its_pull_is_gentle(slope, tr
 
 
 @pytest.mark.parametrize("algorithm", ["iql", "cql"])
-def test_an_actor_heeds_no_reward_until_its_critic_settles(algorithm):
-    def actor(unit, patience):
+def test_an_actor_ignores_its_critic_until_that_settles(algorithm):
+    def actor(patience, **critic):
         data = drive(np.where(is_good, GOOD, POOR), ends)
-        model = toy.train(toy.make(algorithm), CUORL(patience=patience, reach=0), source=data, reward_scale=unit)
+        model = toy.train(toy.make(algorithm, **critic), CUORL(patience=patience, reach=0), source=data)
         return torch.cat([weight.flatten() for weight in model.actor.parameters()])
 
     is_good, ends = mix("whole")
+    other = {"temperature": 30.0} if algorithm == "iql" else {"critic_rate": 0.1}
     with patch.object(cuorl, "ENOUGH", 1000):
-        torch.testing.assert_close(actor(1.0, 5), actor(50.0, 5))
-        assert not torch.allclose(actor(1.0, 0), actor(50.0, 0), atol=1e-6)
+        torch.testing.assert_close(actor(5), actor(5, **other))
+        assert (actor(0) - actor(0, **other)).abs().max() > 1e-4
 
 
 def test_the_density_of_a_logged_action_is_that_of_a_squashed_gaussian():
