@@ -212,8 +212,10 @@ class Algorithm(Agent, LightningModule):
         noise_shape = self.noise_shape(spaces.seen_size, spaces.action.width)
         self._value_scale, self.data.earlier_updates = self.value_scale(), self.parent["updates"] if self.parent else 0
         online = self.online_steps, self.exploration, self.policy
-        for_curriculum = self.action_distance, self.settling_rate
-        self.data.serve(Request(self.seeds, self.updates, self.transforms(), noise_shape, *for_curriculum, *online))
+        transforms, distance = self.transforms(), self.action_distance
+        self.data.serve(
+            Request(self.seeds, self.updates, transforms, noise_shape, distance, self.settling_rate, *online)
+        )
 
 
 def _rounded(value: Any) -> Any:

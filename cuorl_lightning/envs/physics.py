@@ -58,7 +58,7 @@ class D4RLEnv(MujocoEnv):
         self.observation_space = Box(-np.inf, np.inf, self.observe().shape, np.float64)
 
     @cached_property
-    def dt(self) -> float:  # type: ignore[override]
+    def dt(self) -> float:
         return super().dt
 
     def observe(self) -> np.ndarray:
