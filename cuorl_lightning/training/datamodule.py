@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -237,7 +237,7 @@ class OfflineData(Settings, LightningDataModule):
             shared = {name: getattr(self.plan, name) for name in ("reach", "nearest", "ramp", "quantile")}
             self.plan = self.curriculum = ReturnFloor(**shared)
         if isinstance(self.plan, CUORL):
-            vars(self.plan).update(stored["doubt"])
+            self.plan = self.curriculum = replace(self.plan, **stored["doubt"])
         self.stage, self.uses, self._played = stored["stage"], stored["uses"], stored.get("online")
         self.follow(stored, widen=False)
 
