@@ -40,12 +40,8 @@ class BallMaze(gym.Env):
         return self.state, float(np.exp(-away) if self.dense else away < 0.5), False, False, {}
 
     def drive(self, start: Cell, goal: Cell, steps: int, noise: Callable, seed: int = 0) -> tuple[list, list, list]:
-        routes, states, actions, rewards = (
-            MAZE.routes_to(goal),
-            [self.reset(seed=seed, options={"start": start})[0]],
-            [],
-            [],
-        )
+        routes = MAZE.routes_to(goal)
+        states, actions, rewards = [self.reset(seed=seed, options={"start": start})[0]], [], []
         for _ in range(steps):
             way = MAZE.centre(routes[MAZE.cell_at(self.state)]) - self.state[:2]
             actions.append((way / max(1, *abs(way)) + noise()).clip(-1, 1))
